@@ -1,0 +1,85 @@
+"""The engine's own tables. They are logged, checkpointed and rolled back like any other."""
+
+import dataclasses
+from datetime import datetime
+from typing import Annotated
+
+from worldstore.declare.config import Config
+from worldstore.declare.identity import Identity
+from worldstore.declare.marks import Index, u32, u64
+from worldstore.declare.problems import Problems
+from worldstore.declare.rows import Component, Row, Table
+from worldstore.declare.schema import TableSchema
+from worldstore.declare.table_builder import TableBuilder
+
+
+class EntityRow(Component):
+    """Having this row is what makes an entity live."""
+
+    kind: u32
+
+
+class KindRow(Table, primary_key="id"):
+    """What many entities have in common, stored once. Ids count from 0, and rows never change."""
+
+    id: u32
+    archetype: str | None
+    variant: str | None
+    definition: str | None
+    """The hash of the template that the entities were spawned from."""
+    persistence: str
+    tags: list[str]
+    spatial_layers: list[str]
+    bounds_radius: float
+
+
+class OwnerRow(Component):
+    owner: Annotated[Identity, Index]
+
+
+class CounterRow(Table, primary_key="name"):
+    """The last value handed out: for entities, for events, and for each auto-increment column."""
+
+    name: str
+    last: u64
+
+
+class EventRow(Component):
+    """Keyed by sequence number, from 1, in place of an entity id. `payload` is the event's JSON form."""
+
+    tx: u64
+    time: datetime
+    kind: str
+    tags: list[str]
+    payload: str
+
+
+class IdempotencyRow(Table, primary_key=("caller", "key", "position"), history=False):
+    """`position` is the call's place in its batch. `fingerprint` covers the whole request."""
+
+    caller: Identity
+    key: str
+    position: u32
+    fingerprint: bytes
+    tx: u64
+    result: bytes
+    time: Annotated[datetime, Index]
+
+
+def _describe(name: str, cls: type[Row]) -> TableSchema:
+    problems = Problems()
+    schema = TableBuilder(cls, {}, Config(), problems).build()
+    if schema is None:
+        raise TypeError(problems.found)
+    return dataclasses.replace(schema, name=name, key=None)
+
+
+BUILTIN_TABLES = (
+    _describe("_entities", EntityRow),
+    _describe("_kinds", KindRow),
+    _describe("_owners", OwnerRow),
+    _describe("_counters", CounterRow),
+    _describe("_events", EventRow),
+    _describe("_idempotency", IdempotencyRow),
+)
+"""A table's id in the log is its position here, from 1. Only ever add to the end."""

@@ -1,0 +1,104 @@
+"""The settings of `world.toml`."""
+
+import codecs
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from worldstore.errors import Diagnostic, InvalidWorld, quote, suggest
+
+MIB = 1 << 20
+MAX_FILE_BYTES = MIB
+
+Count = Annotated[int, Field(gt=0, le=2**48)]
+Seconds = Annotated[float, Field(gt=0, le=10**9)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class StorageConfig(_Section):
+    segment_bytes: Count = 64 * MIB
+    checkpoint_bytes: Count = 32 * MIB
+    checkpoint_seconds: Seconds = 300
+
+
+class HistoryConfig(_Section):
+    """All history is kept, so there is nothing to set."""
+
+
+class Limits(_Section):
+    body_bytes: Count = 8 * MIB
+    batch_calls: Count = 10_000
+    transaction_bytes: Annotated[int, Field(gt=0, le=2048 * MIB)] = 1024 * MIB
+    spawn_count: Annotated[int, Field(gt=0, le=2**30)] = 10_000_000
+    events_per_transaction: Count = 100_000
+    spatial_pairs: Count = 50_000_000
+    page_rows: Count = 10_000
+    idempotency_seconds: Seconds = 86_400
+    idempotency_keys: Count = 1_000_000
+    sql_seconds: Seconds = 10
+    sql_rows: Count = 1_000_000
+    sql_memory_bytes: Annotated[int, Field(ge=16 * MIB, le=2**48)] = 1024 * MIB
+
+
+class Config(_Section):
+    name: Annotated[str, Field(min_length=1, max_length=100)] = "world"
+    namespace: Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=100)] = "game"
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**64)] = 0
+    region: Annotated[int, Field(ge=0, le=255)] = 0
+    chunk_size: Annotated[float, Field(ge=1e-6, le=1e9)] = 32.0
+    player_archetype: str | None = None
+    storage: StorageConfig = StorageConfig()
+    history: HistoryConfig = HistoryConfig()
+    limits: Limits = Limits()
+
+
+def read_config(path: Path, default_name: str) -> Config:
+    """The settings in `path`, or the defaults if there is no such file."""
+    try:
+        text = _decode(path) if path.exists() else ""
+        settings = tomllib.loads(text)
+    except (OSError, ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+), column (\d+)", str(error))
+        line, column = map(int, place.groups()) if place else (None, None)
+        problem = Diagnostic(code="invalid_toml", file=str(path), line=line, column=column, message=f"{error}.")
+        raise InvalidWorld([problem]) from error
+    return check_config({"name": default_name, **settings}, path, text)
+
+
+def check_config(settings: Mapping[str, Any], path: Path | None = None, text: str = "") -> Config:
+    try:
+        return Config.model_validate(dict(settings))
+    except ValidationError as error:
+        raise InvalidWorld([_diagnose(detail, path, text) for detail in error.errors()]) from None
+
+
+def _decode(path: Path) -> str:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"The file is larger than {MAX_FILE_BYTES} bytes")
+    data = path.read_bytes()
+    try:
+        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"Byte {error.start} is not UTF-8; save the file as UTF-8") from None
+    return text
+
+
+def _diagnose(detail: Mapping[str, Any], path: Path | None, text: str) -> Diagnostic:
+    *tables, key = map(str, detail["loc"])
+    if detail["type"] == "extra_forbidden":
+        section: Any = Config.model_fields[tables[0]].annotation if tables else Config
+        code, message, repair = "unknown_setting", "There is no such setting.", suggest(key, section.model_fields)
+    else:
+        problem = "Input should be a table" if detail["type"] == "model_type" else detail["msg"]
+        code, message, repair = "invalid_setting", f"{problem}, not {quote(detail['input'])}.", None
+    found = re.search(rf"^[ \t]*\[?{re.escape(key)}[ \t]*[=\]]", text, re.MULTILINE)
+    line = text.count("\n", 0, found.start()) + 1 if found else None
+    file = str(path) if path else None
+    return Diagnostic(code=code, file=file, line=line, object=".".join([*tables, key]), message=message, repair=repair)

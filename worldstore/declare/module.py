@@ -1,0 +1,145 @@
+"""A whole world's declarations, gathered and checked."""
+
+import hashlib
+import inspect
+import marshal
+import os
+import types
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from worldstore.declare import rows
+from worldstore.declare import types as t
+from worldstore.declare.archetypes import Archetype
+from worldstore.declare.config import check_config
+from worldstore.declare.problems import Problems
+from worldstore.declare.reducers import Role, roles_of
+from worldstore.declare.schema import TableSchema
+from worldstore.declare.signatures import ReducerSchema, build_reducer, check_arity, check_synchronous
+from worldstore.declare.table_builder import TABLE_BASES, TableBuilder, component_key
+from worldstore.errors import quote
+
+RESERVED_TABLES = ("entities", "events", "schedules", "transactions", "failures")
+
+
+class Module:
+    """A world made of plain Python objects.
+
+    `declarations` are classes, decorated functions, archetypes, Python modules that hold those, or lists of them.
+    `static_data` is the folder of the CSV files, and `settings` are the keys of `world.toml`. Anything wrong raises
+    `InvalidWorld`, with every problem found. The attributes are the engine's own, and may change.
+    """
+
+    def __init__(self, *declarations: Any, static_data: str | os.PathLike[str] | None = None, **settings: Any) -> None:
+        self.config = check_config(settings)
+        self.static_data = None if static_data is None else Path(static_data)
+        self.tables: list[TableSchema] = []
+        """Every declared class, events too, in order of name."""
+        self.reducers: dict[str, ReducerSchema] = {}
+        self.init_hooks: list[Callable[..., Any]] = []
+        self.event_hooks: dict[type, list[Callable[..., Any]]] = {}
+        self.archetype_sources: list[Callable[..., Any] | Archetype] = []
+
+        problems = Problems()
+        found = list(dict.fromkeys(_flatten(declarations, problems)))
+        classes = [item for item in found if isinstance(item, type)]
+        names = self._add_tables(classes, problems)
+        for item in found:
+            if isinstance(item, Archetype):
+                self.archetype_sources.append(item)
+            for role in roles_of(item):
+                self._add_function(item, role, names, problems)
+        self._check_references(classes, problems)
+        self._check_requirements(problems)
+        problems.raise_if_any()
+        self.code_hash = _bytecode_hash(found)
+
+    def _add_tables(self, classes: Sequence[type], problems: Problems) -> dict[str, type]:
+        names: dict[str, type] = {cls.__name__: cls for cls in classes}
+        declared: list[Any] = [cls for cls in classes if issubclass(cls, TABLE_BASES)]
+        declared.sort(key=lambda cls: rows.snake_case(cls.__name__))
+        claimed: dict[str, type] = {}
+        for cls in declared:
+            name = rows.snake_case(cls.__name__)
+            if not issubclass(cls, rows.Event) and (name in RESERVED_TABLES or name.startswith("_")):
+                problems.add(cls, "reserved_name", f"The table name {name!r} is built in.", "Rename the class.")
+            claims = [name, f"{name}_chunks"] if "spatial" in cls.__declaration__.options else [name]
+            for claim in [*claims, component_key(cls, self.config)] if issubclass(cls, rows.Component) else claims:
+                if (other := claimed.setdefault(claim, cls)) is not cls:
+                    message = f"The name {claim!r} is taken by {other.__module__}.{other.__name__}."
+                    problems.add(cls, "duplicate_name", message, "Rename one of them.")
+                    break
+        names |= claimed
+        built = (TableBuilder(cls, names, self.config, problems).build() for cls in declared)
+        self.tables = [schema for schema in built if schema]
+        return names
+
+    def _add_function(self, function: Any, role: Role, names: dict[str, type], problems: Problems) -> None:
+        if role.kind == "reducer":
+            reducer = build_reducer(function, role.options, names, problems)
+            if reducer.name.startswith("world."):
+                problems.add(function, "reserved_name", "Names that start with 'world.' are built in.")
+            elif (other := self.reducers.setdefault(reducer.name, reducer)) is not reducer:
+                message = f"The name {reducer.name!r} is taken by a reducer in {other.function.__module__}."
+                problems.add(function, "duplicate_name", message, "Rename one, or give it name=.")
+        elif role.kind == "archetypes":
+            check_arity(function, ("data",), problems)
+            self.archetype_sources.append(function)
+        elif role.kind == "on_init":
+            check_synchronous(function, problems)
+            check_arity(function, ("tx",), problems)
+            self.init_hooks.append(function)
+        else:
+            event = role.options["event"]
+            check_synchronous(function, problems)
+            check_arity(function, ("tx", "event"), problems)
+            if event not in names.values():
+                problems.add(function, "unknown_event", f"{event.__name__} is not an event of this world.")
+            self.event_hooks.setdefault(event, []).append(function)
+
+    def _check_references(self, classes: Sequence[type], problems: Problems) -> None:
+        static = {rows.snake_case(cls.__name__) for cls in classes if issubclass(cls, rows.StaticTable)}
+        owners: list[tuple[Any, tuple[t.Field, ...]]] = [(table.cls, table.fields) for table in self.tables]
+        owners += [(reducer.function, reducer.parameters) for reducer in self.reducers.values()]
+        for owner, fields in owners:
+            for field in fields:
+                for kind in t.walk(field.type):
+                    if isinstance(kind, t.RefType) and kind.table not in static:
+                        message = f"It refers to {kind.table}, which is not a static table of this world."
+                        problems.add(owner, "unknown_table", message, field=field.name)
+
+    def _check_requirements(self, problems: Problems) -> None:
+        schemas = {table.cls: table for table in self.tables}
+        for table in self.tables:
+            needed = [table]
+            for member in needed:
+                needed += [schemas[cls] for cls in member.requires if cls in schemas and schemas[cls] not in needed]
+            clashes = [(one, other) for one in needed for other in needed if other.cls in one.forbids]
+            for one, other in clashes[:1]:
+                message = f"No entity can have it: it needs {other.cls.__name__}, which {one.cls.__name__} forbids."
+                problems.add(table.cls, "invalid_option", message)
+
+
+def _is_declaration(value: object) -> bool:
+    if isinstance(value, type):
+        return issubclass(value, rows.Row) and value.__module__ != rows.__name__
+    return isinstance(value, Archetype) or (inspect.isfunction(value) and bool(roles_of(value)))
+
+
+def _flatten(declarations: Iterable[Any], problems: Problems) -> Iterator[Any]:
+    for item in declarations:
+        if isinstance(item, types.ModuleType):
+            yield from filter(_is_declaration, vars(item).values())
+        elif isinstance(item, list | tuple):
+            yield from _flatten(item, problems)
+        elif _is_declaration(item):
+            yield item
+        else:
+            repair = "Decorate it with @ws.reducer." if inspect.isfunction(item) else None
+            problems.add(item, "invalid_declaration", f"{quote(item)} is not something a world declares.", repair)
+
+
+def _bytecode_hash(declarations: Sequence[Any]) -> bytes:
+    code = [marshal.dumps(item.__code__, 2) for item in declarations if inspect.isfunction(item)]
+    return hashlib.sha256(b"".join(code)).digest()[:8]

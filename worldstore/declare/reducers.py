@@ -1,0 +1,63 @@
+"""The decorators for a world's functions. Each marks the function and returns it, so it stays a plain function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar, overload
+
+from worldstore.declare.rows import Event
+from worldstore.errors import Diagnostic, InvalidWorld, quote
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Role:
+    kind: Literal["reducer", "on_init", "on_event", "archetypes"]
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+def roles_of(value: object) -> tuple[Role, ...]:
+    roles = getattr(value, "__dict__", {}).get("__worldstore_roles__", ())
+    return tuple(roles)
+
+
+def _mark(function: Function, role: Role) -> Function:
+    if not callable(function) or not hasattr(function, "__name__"):
+        message = f"It decorates a function, not {quote(function)}."
+        raise InvalidWorld([Diagnostic(code="invalid_function", object=f"ws.{role.kind}", message=message)])
+    vars(function)["__worldstore_roles__"] = (*roles_of(function), role)
+    return function
+
+
+@overload
+def reducer(function: Function, /) -> Function: ...
+@overload
+def reducer(*, public: bool = ..., history: bool = ..., name: str = ...) -> Callable[[Function], Function]: ...
+def reducer(function: Any = None, /, **options: Any) -> Any:
+    """Make `function(tx, ...)` callable as a transaction.
+
+    `public=True` lets any identity call it, and not only the admin. `history=False` keeps its arguments out of the
+    log. `name` replaces the function's name.
+    """
+    if function is None:
+        return lambda function: _mark(function, Role("reducer", options))
+    return _mark(function, Role("reducer", options))
+
+
+def on_init(function: Function) -> Function:
+    """Run `function(tx)` once, in the first transaction of a new world."""
+    return _mark(function, Role("on_init"))
+
+
+def on_event(event: type[Event]) -> Callable[[Function], Function]:
+    """Run `function(tx, event)` for each such event, in the transaction that emitted it."""
+    if not (isinstance(event, type) and issubclass(event, Event)):
+        message = f"It takes an event class, not {quote(getattr(event, '__name__', event))}."
+        repair = "Write @ws.on_event(MyEvent)."
+        raise InvalidWorld([Diagnostic(code="invalid_function", object="ws.on_event", message=message, repair=repair)])
+    return lambda function: _mark(function, Role("on_event", {"event": event}))
+
+
+def archetypes(function: Function) -> Function:
+    """Declare the archetypes that `function(data)` yields, given the world's static data."""
+    return _mark(function, Role("archetypes"))

@@ -1,0 +1,116 @@
+"""Whole rows to cells and back, compiled for one class."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
+
+from worldstore.declare import json_form, values
+from worldstore.declare import types as t
+from worldstore.declare.codegen import compile_functions, tuple_of
+from worldstore.declare.schema import CHUNK_BIAS, SPACE_COUNT, TableSchema
+from worldstore.declare.values import Convert, Mismatch, StaticKeys
+from worldstore.errors import Error, InvalidArguments, ReducerFailed, quote
+
+_BUGS = ("wrong_type", "unknown_field")
+
+
+class RowCodec:
+    """`pack` and `patch` check all that can be checked within one row, and raise an `Error`."""
+
+    pack: Callable[[Any], t.Cells]
+    unpack: Callable[[t.Cells], Any]
+    patch: Callable[[t.Cells, Mapping[str, Any]], t.Cells]
+    """The cells with some fields changed."""
+
+    def __init__(self, schema: TableSchema, keys: StaticKeys) -> None:
+        self.schema = schema
+        self.packers = [_column_packer(schema, at, keys) for at in range(len(schema.fields))]
+        self.unpackers = [values.unpacker(field.type) for field in schema.fields]
+        self.to_json = json_form.writer(schema.record)
+        self._parsers = {field.name: json_form.parser(field.type, keys) for field in schema.fields}
+        scope = {"cls": schema.cls, "Mismatch": Mismatch, "fail": self._fail, "unknown": self._unknown}
+        scope |= {f"pack{at}": pack for at, pack in enumerate(self.packers)}
+        scope |= {f"unpack{at}": unpack for at, unpack in enumerate(self.unpackers)}
+        compile_functions(f"{schema.name} rows", self._source(), scope)
+        self.pack, self.unpack, self.patch = scope["pack"], scope["unpack"], scope["patch"]  # type: ignore[assignment]
+
+    def pack_field(self, position: int, value: Any) -> t.Cell:
+        try:
+            return self.packers[position](value)
+        except Mismatch as mismatch:
+            self._fail(mismatch, position)
+
+    def parse_fields(self, fields: Any) -> dict[str, Any]:
+        """Python values for the JSON form of some fields. Raises `Mismatch`."""
+        if not isinstance(fields, dict):
+            raise values.wrong_type("an object of fields", fields)
+        values.check_names(fields, self._parsers, self._parsers)
+        cells = values.convert_each(fields, [self._parsers[name] for name in fields], fields.values())
+        positions = self.schema.positions
+        return {name: self.unpackers[positions[name]](cell) for name, cell in zip(fields, cells, strict=True)}
+
+    def _fail(self, mismatch: Mismatch, position: int) -> NoReturn:
+        raise write_error(mismatch.inside(self.schema.fields[position].name), self.schema) from None
+
+    def _unknown(self, name: str) -> None:
+        try:
+            values.check_names([name], (), self.schema.positions)
+        except Mismatch as mismatch:
+            raise write_error(mismatch, self.schema) from None
+
+    def _source(self) -> str:
+        fields = self.schema.fields
+        cells = tuple_of(f"c{at}" for at in range(len(fields)))
+        pack = ["def pack(row):"]
+        patch = ["def patch(cells, fields):", f" {cells} = cells", " for name in fields:", "  if False: pass"]
+        arguments = []
+        for at, field in enumerate(fields):
+            check = [
+                f"if not ({self._quick_test(at)}):",
+                f" try: c{at} = pack{at}(c{at})",
+                f" except Mismatch as mismatch: fail(mismatch, {at})",
+            ]
+            pack += [f" c{at} = row.{field.name}", *(f" {line}" for line in check)]
+            patch += [f"  elif name == {field.name!r}:", f"   c{at} = fields[name]", *(f"   {line}" for line in check)]
+            value = f"c{at}" if self.unpackers[at] is values.same else f"unpack{at}(c{at})"
+            positional = at < len(getattr(self.schema.cls, "__match_args__", ()))
+            arguments.append(value if positional else f"{field.name}={value}")
+        unpack = ["def unpack(cells):", f" {cells} = cells", f" return cls({', '.join(arguments)})"]
+        return "\n".join([*pack, f" return {cells}", *patch, "  else: unknown(name)", f" return {cells}", *unpack])
+
+    def _quick_test(self, at: int) -> str:
+        test = values.already_a_cell(self.schema.fields[at].type, f"c{at}")
+        if bounds := column_bounds(self.schema, at):
+            return f"{test} and {bounds[0]!r} <= c{at} < {bounds[1]!r}"
+        return f"{test} and c{at} == c{at}" if at in self.schema.ordered_columns else test
+
+
+def write_error(mismatch: Mismatch, schema: TableSchema) -> Error:
+    """A wrong type is the reducer's own bug. A value out of range nearly always came from the caller."""
+    if mismatch.code in _BUGS:
+        return ReducerFailed("invalid_value", mismatch.describe(schema.cls.__name__), mismatch.hint)
+    return InvalidArguments(mismatch.code, mismatch.describe(schema.cls.__name__), mismatch.hint)
+
+
+def column_bounds(schema: TableSchema, position: int) -> tuple[float, float] | None:
+    """The half-open range of a coordinate or a space number."""
+    spatial = schema.spatial
+    if spatial and position in spatial.axes:
+        return -CHUNK_BIAS * spatial.chunk_size, CHUNK_BIAS * spatial.chunk_size
+    return (0, SPACE_COUNT) if spatial and position == spatial.space else None
+
+
+def _column_packer(schema: TableSchema, position: int, keys: StaticKeys) -> Convert:
+    pack = values.packer(schema.fields[position].type, keys)
+    bounds = column_bounds(schema, position)
+
+    def pack_bounded(value: Any) -> t.Cell:
+        cell = pack(value)
+        if bounds and not bounds[0] <= cell < bounds[1]:
+            problem = f"{quote(cell)} is not a finite number from {bounds[0]:.0f} to below {bounds[1]:.0f}"
+            raise Mismatch(problem, code="invalid_coordinate")
+        if isinstance(cell, float) and math.isnan(cell):
+            raise Mismatch("NaN has no order, so it cannot be in a key or an index", code="out_of_range")
+        return cell
+
+    return pack_bounded if bounds or position in schema.ordered_columns else pack

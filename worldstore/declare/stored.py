@@ -1,0 +1,135 @@
+"""The schema as files hold it: plain data that describes the rows without the world's code."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from worldstore.declare import types as t
+from worldstore.declare.builtin import BUILTIN_TABLES
+from worldstore.declare.module import Module
+from worldstore.declare.rows import snake_case
+from worldstore.declare.schema import TableSchema
+
+FIRST_DECLARED_ID = 64
+"""Smaller table ids are kept for built-in tables."""
+
+
+class StoredColumn(msgspec.Struct, frozen=True):
+    id: int
+    name: str
+    type: Any
+    on_delete: str | None
+    auto_increment: bool
+
+
+class StoredTable(msgspec.Struct, frozen=True):
+    """A logged row has one cell for each of `columns`, in this order."""
+
+    id: int
+    name: str
+    kind: str
+    columns: list[StoredColumn]
+    primary_key: list[str]
+    indexes: list[list[str]]
+    unique: list[list[str]]
+    spatial: list[str]
+    space: str | None
+    chunk_size: float | None
+    durability: str
+    history: bool
+    requires: list[str]
+    forbids: list[str]
+
+
+class StoredSchema(msgspec.Struct, frozen=True):
+    region: int
+    tables: list[StoredTable]
+
+    @property
+    def hash(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()
+
+
+def stored_tables(module: Module) -> dict[int, TableSchema]:
+    """The tables that a data folder holds, by the id that each has in a new world."""
+    declared = [table for table in module.tables if table.kind not in ("static", "event")]
+    return dict(enumerate(BUILTIN_TABLES, 1)) | dict(enumerate(declared, FIRST_DECLARED_ID))
+
+
+def stored_schema(module: Module) -> StoredSchema:
+    return StoredSchema(module.config.region, [_table(id, table) for id, table in stored_tables(module).items()])
+
+
+def differences(stored: StoredSchema, declared: StoredSchema) -> list[str]:
+    """What the declared schema changes, one phrase each."""
+    found = [f"region was {stored.region} and is now {declared.region}"] if stored.region != declared.region else []
+    return [*found, *_compare("table ", stored.tables, declared.tables)]
+
+
+def _compare(prefix: str, stored: list[Any], declared: list[Any]) -> Iterator[str]:
+    was, now = ({item.name: item for item in items} for items in (stored, declared))
+    yield from (f"{prefix}{name} is new" for name in now if name not in was)
+    yield from (f"{prefix}{name} is no longer declared" for name in was if name not in now)
+    if was.keys() == now.keys() and list(was) != list(now):
+        yield f"{prefix}* are in another order"
+    for name in (name for name in was if name in now):
+        for part in was[name].__struct_fields__:
+            old, new = getattr(was[name], part), getattr(now[name], part)
+            if part == "columns":
+                yield from _compare(f"column {name}.", old, new)
+            elif part != "id" and old != new:
+                yield f"{prefix}{name} had {part} {old!r} and now has {new!r}"
+
+
+def _table(id: int, table: TableSchema) -> StoredTable:
+    names = list(table.positions)
+    policies, spatial = table.delete_policies, table.spatial
+    columns = [
+        StoredColumn(
+            id=at + 1,
+            name=field.name,
+            type=_type(field.type),
+            on_delete=policies[at].value if at in policies else None,
+            auto_increment=at in table.auto_increments,
+        )
+        for at, field in enumerate(table.fields)
+    ]
+    return StoredTable(
+        id=id,
+        name=table.name,
+        kind=table.kind,
+        columns=columns,
+        primary_key=[names[at] for at in table.primary_key],
+        indexes=sorted([names[at] for at in index.columns] for index in table.indexes),
+        unique=sorted([names[at] for at in index.columns] for index in table.indexes if index.unique),
+        spatial=[names[at] for at in spatial.axes] if spatial else [],
+        space=names[spatial.space] if spatial and spatial.space is not None else None,
+        chunk_size=spatial.chunk_size if spatial else None,
+        durability="log" if table.logs_updates else "checkpoint",
+        history=table.history,
+        requires=sorted(snake_case(cls.__name__) for cls in table.requires),
+        forbids=sorted(snake_case(cls.__name__) for cls in table.forbids),
+    )
+
+
+def _type(kind: t.Type) -> Any:
+    match kind:
+        case t.EnumType(cls):
+            return {"enum": sorted(member.name for member in cls)}
+        case t.RefType(table):
+            return {"ref": table}
+        case t.OptionalType(inner):
+            return {"optional": _type(inner)}
+        case t.ListType(item):
+            return {"list": _type(item)}
+        case t.TupleType(items):
+            return {"tuple": [_type(item) for item in items]}
+        case t.MapType(value):
+            return {"map": _type(value)}
+        case t.RecordType(_, fields):
+            return {"record": [[field.name, _type(field.type)] for field in fields]}
+        case t.UnionType(cases):
+            return {"union": [[case.name, _type(case)] for case in cases]}
+    return t.describe(kind)
