@@ -30,6 +30,11 @@ class SpatialSchema:
     space: int | None
     chunk_size: float
 
+    @property
+    def fields(self) -> tuple[int, ...]:
+        """All that decide where a row is."""
+        return self.axes if self.space is None else (*self.axes, self.space)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TableSchema:
@@ -52,6 +57,13 @@ class TableSchema:
     requires: tuple[type[Row], ...] = ()
     forbids: tuple[type[Row], ...] = ()
     source: str | None = None
+
+    @cached_property
+    def placement(self) -> SpatialSchema:
+        """`spatial`, for code that only spatial tables reach."""
+        if self.spatial is None:
+            raise TypeError(f"{self.name} is not spatial")
+        return self.spatial
 
     @cached_property
     def record(self) -> t.RecordType:

@@ -1,0 +1,103 @@
+"""From entity id to row number, without a Python object per entity."""
+
+import numpy as np
+
+from worldstore.declare.arrow_form import Array
+from worldstore.tables.pages import run_starts
+
+BLOCK_BITS = 9
+BLOCK_SIZE = 1 << BLOCK_BITS
+BLOCK_MASK = BLOCK_SIZE - 1
+ABSENT = -1
+
+
+class RowMap:
+    """Ids are grouped in blocks, and only a block with an entity in it has slots, so any region's ids are cheap.
+
+    All slots are in one array, which lets one NumPy call look up many ids. Its first block is always empty, and
+    stands in for every block that has no slots.
+    """
+
+    __slots__ = ("_free", "_slots", "_used", "starts", "view")
+
+    def __init__(self) -> None:
+        self.starts: dict[int, int] = {}
+        """From `id >> BLOCK_BITS` to the block's first slot. Compiled accessors hold this very dict."""
+        self._free: list[int] = []
+        self._use(np.full(BLOCK_SIZE, ABSENT, np.int32), np.zeros(1, np.int32))
+
+    def _use(self, slots: Array, used: Array) -> None:
+        self._slots, self._used, self.view = slots, used, slots.data
+
+    @property
+    def nbytes(self) -> int:
+        return self._slots.nbytes
+
+    def get(self, entity: int) -> int:
+        return self.view[self.starts.get(entity >> BLOCK_BITS, 0) + (entity & BLOCK_MASK)]
+
+    def __setitem__(self, entity: int, row: int) -> None:
+        start = self.starts.get(entity >> BLOCK_BITS) or self._allocate(entity >> BLOCK_BITS)
+        slot = start + (entity & BLOCK_MASK)
+        if self.view[slot] == ABSENT:
+            self._used[start >> BLOCK_BITS] += 1
+        self.view[slot] = row
+
+    def __delitem__(self, entity: int) -> None:
+        start = self.starts[entity >> BLOCK_BITS]
+        self.view[start + (entity & BLOCK_MASK)] = ABSENT
+        self._used[start >> BLOCK_BITS] -= 1
+        if not self._used[start >> BLOCK_BITS]:
+            self._release([entity >> BLOCK_BITS])
+
+    def get_many(self, entities: Array) -> Array:
+        """The row of each entity, or `ABSENT`."""
+        return self._slots.take(self._locate(entities, allocate=False))
+
+    def add_many(self, entities: Array, rows: Array) -> None:
+        slots = self._locate(entities, allocate=True)
+        self._slots[slots] = rows
+        self._used += np.bincount(slots >> BLOCK_BITS, minlength=len(self._used)).astype(np.int32)
+
+    def move_many(self, entities: Array, rows: Array) -> None:
+        self._slots[self._locate(entities, allocate=False)] = rows
+
+    def remove_many(self, entities: Array) -> None:
+        slots = self._locate(entities, allocate=False)
+        self._slots[slots] = ABSENT
+        self._used -= np.bincount(slots >> BLOCK_BITS, minlength=len(self._used)).astype(np.int32)
+        self._release(np.unique(entities[self._used[slots >> BLOCK_BITS] == 0] >> BLOCK_BITS).tolist())
+
+    def entities(self) -> Array:
+        """Every id, ascending."""
+        blocks = sorted(self.starts)
+        present = self._slots.reshape(-1, BLOCK_SIZE)[[self.starts[block] >> BLOCK_BITS for block in blocks]] != ABSENT
+        ids = (np.array(blocks, np.uint64)[:, None] << BLOCK_BITS) + np.arange(BLOCK_SIZE, dtype=np.uint64)
+        return np.asarray(ids[present])
+
+    def _locate(self, entities: Array, *, allocate: bool) -> Array:
+        """The slot of each entity, with one dict look-up for each run of ids in a block."""
+        blocks = entities >> BLOCK_BITS
+        first = run_starts(blocks)
+        find = self.starts.get
+        starts = [find(block) or (self._allocate(block) if allocate else 0) for block in blocks[first].tolist()]
+        slots = np.repeat(np.array(starts, np.int64), np.diff(first, append=len(blocks)))
+        slots += (entities & BLOCK_MASK).view(np.int64)
+        return slots
+
+    def _allocate(self, block: int) -> int:
+        if not self._free:
+            blocks = len(self._used)
+            slots = np.concatenate((self._slots, np.full(blocks * BLOCK_SIZE, ABSENT, np.int32)))
+            self._use(slots, np.concatenate((self._used, np.zeros(blocks, np.int32))))
+            self._free = [number << BLOCK_BITS for number in range(2 * blocks - 1, blocks - 1, -1)]
+        start = self.starts[block] = self._free.pop()
+        return start
+
+    def _release(self, blocks: list[int]) -> None:
+        self._free += [self.starts.pop(block) for block in blocks]
+        if len(self._free) > 3 * len(self.starts) + 16:
+            kept = [0, *(start >> BLOCK_BITS for start in self.starts.values())]
+            self._use(self._slots.reshape(-1, BLOCK_SIZE)[kept].ravel(), self._used[kept])
+            self.starts.update({block: number << BLOCK_BITS for number, block in enumerate(self.starts, 1)})
+            self._free = []

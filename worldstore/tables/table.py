@@ -1,0 +1,188 @@
+"""One table's committed rows, and everything that indexes them."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from worldstore.declare import arrow_form
+from worldstore.declare.arrow_form import Array
+from worldstore.declare.row_codec import RowCodec
+from worldstore.declare.schema import TableSchema
+from worldstore.declare.types import Cell, Cells
+from worldstore.declare.values import StaticKeys
+from worldstore.tables import grid
+from worldstore.tables.accessors import compile_accessors
+from worldstore.tables.chunk_tree import ChunkTree
+from worldstore.tables.index import Index
+from worldstore.tables.pages import Page, Pages, Rows, as_range
+from worldstore.tables.pinned import PinnedRows
+from worldstore.tables.row_map import ABSENT, RowMap
+
+
+class Table:
+    """Rows are dense and in no order: the last one fills the place of a deleted one.
+
+    A component's key is its entity. The methods that take arrays of entities are for components only.
+    """
+
+    read: Callable[[Cell], Cells | None]
+    put: Callable[[Cell, Cells | None], None]
+    """Insert or replace a row, or with `None` delete one that exists."""
+
+    def __init__(self, id: int, schema: TableSchema, static_keys: StaticKeys) -> None:
+        self.id = id
+        self.schema = schema
+        self.codec = RowCodec(schema, static_keys)
+        self.pack, self.unpack, self.patch = self.codec.pack, self.codec.unpack, self.codec.patch
+        self.pages = Pages(schema.columns)
+        self.first_field = int(schema.kind == "component")
+        """The page column of field 0."""
+        self.rows: RowMap | dict[Cell, int] = RowMap() if schema.kind == "component" else {}
+        self.indexes = [Index(index) for index in schema.indexes]
+        self.chunks = ChunkTree(len(schema.spatial.axes)) if schema.spatial else None
+        accessors = compile_accessors(self)
+        self.read, self._read_row, self._write_row = accessors["read"], accessors["read_row"], accessors["write_row"]
+        # An update never changes a primary key, so that index alone does not need the slow way.
+        plain = self.chunks is None and all(index.columns == schema.primary_key for index in schema.indexes)
+        self.put = accessors["put"] if plain else self.put_and_index
+
+    def __len__(self) -> int:
+        return self.pages.count
+
+    @property
+    def row_map(self) -> RowMap:
+        if not isinstance(self.rows, RowMap):
+            raise TypeError(f"{self.schema.name} is not a component")
+        return self.rows
+
+    def row_of(self, key: Cell) -> int:
+        """The row's number, or `ABSENT`."""
+        return self.rows.get(key) if isinstance(self.rows, RowMap) else self.rows.get(key, ABSENT)
+
+    def put_and_index(self, key: Cell, cells: Cells | None) -> None:
+        row = self.row_of(key)
+        if self.indexes:
+            before = None if row == ABSENT else self._read_row(row)
+            for index in self.indexes:
+                index.replace(key, before, cells)
+        if cells is None:
+            self._delete(key, row)
+            return
+        inserts = row == ABSENT
+        if inserts:
+            row = self.rows[key] = self.pages.add_row()
+        self._write_row(row, cells)
+        views, offset = self.pages.list[row >> self.pages.bits].views, row & self.pages.mask
+        if inserts and self.first_field:
+            views[0][offset] = key
+        if self.chunks is not None:
+            point, chunk = self.place(cells)
+            views[-1][offset] = chunk
+            if inserts:
+                self.chunks.append(key, point, chunk)
+            else:
+                self.chunks.move(row, point, chunk)
+
+    def _delete(self, key: Cell, row: int) -> None:
+        if row == ABSENT:
+            raise KeyError(f"{self.schema.name} has no row {key!r} to delete")
+        pages, last = self.pages, self.pages.count - 1
+        if row != last:
+            page, offset = pages.writable(row >> pages.bits), row & pages.mask
+            for view, source in zip(page.views, pages.list[-1].views, strict=True):
+                view[offset] = source[last & pages.mask]
+            page.arrow = [None] * len(page.arrow)
+            self.rows[page.views[0][offset] if self.first_field else self.schema.key_of(self._read_row(row))] = row
+        del self.rows[key]
+        pages.resize(last)
+        if self.chunks is not None:
+            self.chunks.remove(row)
+
+    def place(self, cells: Cells) -> tuple[list[float], int]:
+        """A spatial row's point and chunk index."""
+        spatial = self.schema.placement
+        point = [cells[axis] for axis in spatial.axes]
+        return point, grid.chunk_of(0 if spatial.space is None else cells[spatial.space], point, spatial.chunk_size)
+
+    def place_many(self, column: Callable[[int], Array]) -> tuple[list[Array], Array]:
+        """The axes and chunk indexes of the rows whose fields `column` gives."""
+        spatial = self.schema.placement
+        axes = [column(axis) for axis in spatial.axes]
+        spaces = 0 if spatial.space is None else column(spatial.space)
+        return axes, grid.chunks_of(spaces, axes[0], axes[-1], spatial.chunk_size)
+
+    def gather(self, rows: Rows, fields: Iterable[int]) -> list[Array]:
+        """Copies of some fields of some rows."""
+        return self.pages.gather(rows, [self.first_field + field for field in fields])
+
+    def insert_many(self, entities: Array | None, fields: Sequence[Array]) -> None:
+        """Add rows whose keys are all new. `entities` is `None` for a table that is not a component."""
+        rows = range(len(self), len(self) + len(fields[0] if entities is None else entities))
+        columns = list(fields) if entities is None else [entities, *fields]
+        if entities is not None and self.chunks is not None:
+            axes, chunks = self.place_many(fields.__getitem__)
+            self.chunks.append_many(entities, axes, chunks)
+            columns.append(chunks)
+        self.pages.resize(rows.stop)
+        self.pages.scatter(rows, dict(enumerate(columns)))
+        if isinstance(self.rows, dict):
+            parts = [fields[field].tolist() for field in self.schema.primary_key]
+            keys = parts[0] if len(parts) == 1 else list(zip(*parts, strict=True)) or [()] * len(rows)
+            self.rows.update(zip(keys, rows, strict=True))
+            for index in self.indexes:
+                index.add_many(keys, [fields[field].tolist() for field in index.schema.columns])
+        elif entities is not None:
+            self.rows.add_many(entities, np.arange(rows.start, rows.stop, dtype=np.int32))
+            for index in self.indexes:
+                indexed = [fields[field] for field in index.schema.columns]
+                if not (arrow_form.is_repeated(indexed[0]) and indexed[0][0] is None):
+                    index.add_many(entities.tolist(), [column.tolist() for column in indexed])
+
+    def update_many(self, entities: Array, fields: dict[int, Array]) -> None:
+        """Replace some fields of rows that exist."""
+        rows = as_range(self._rows_of(entities))
+        for index in self.indexes:
+            if not fields.keys().isdisjoint(index.schema.columns):
+                old = self.gather(rows, index.schema.columns)
+                new = [fields.get(field, column) for field, column in zip(index.schema.columns, old, strict=True)]
+                changed = np.logical_or.reduce([was != now for was, now in zip(old, new, strict=True)])
+                index.remove_many(entities[changed].tolist(), [column[changed].tolist() for column in old])
+                index.add_many(entities[changed].tolist(), [column[changed].tolist() for column in new])
+        columns = {self.first_field + field: column for field, column in fields.items()}
+        if self.chunks is not None and not fields.keys().isdisjoint(self.schema.placement.fields):
+            axes, chunks = self.place_many(lambda at: fields[at] if at in fields else self.gather(rows, [at])[0])
+            self.chunks.move_many(rows, axes, chunks)
+            columns[len(self.schema.columns) - 1] = chunks
+        self.pages.scatter(rows, columns)
+
+    def delete_many(self, entities: Array) -> None:
+        """Delete rows that exist."""
+        rows = self._rows_of(entities)
+        for index in self.indexes:
+            index.remove_many(
+                entities.tolist(), [column.tolist() for column in self.gather(rows, index.schema.columns)]
+            )
+        count = len(self) - len(rows)
+        holes = rows[rows < count]
+        movers = np.setdiff1d(np.arange(count, len(self), dtype=np.int32), rows, assume_unique=True)
+        moved = self.pages.gather(movers, range(len(self.schema.columns)))
+        self.pages.scatter(holes, dict(enumerate(moved)))
+        self.pages.resize(count)
+        self.row_map.move_many(moved[0], holes)
+        self.row_map.remove_many(entities)
+        if self.chunks is not None:
+            self.chunks.remove_many(rows, holes, movers)
+
+    def _rows_of(self, entities: Array) -> Array:
+        rows = self.row_map.get_many(entities)
+        if (rows == ABSENT).any():
+            raise KeyError(f"{self.schema.name} lacks a row that a change names")
+        return rows
+
+    def pin(self, rows: Rows | None = None) -> PinnedRows:
+        """All rows, without copying, or a copy of some."""
+        if rows is None:
+            pages = [(page, self.pages.rows_in(number)) for number, page in enumerate(self.pages.list)]
+            return PinnedRows(self.schema, pages)
+        arrays = self.pages.gather(rows, range(len(self.schema.columns)))
+        return PinnedRows(self.schema, [(Page(arrays, [None] * len(arrays)), len(rows))])
