@@ -1,12 +1,13 @@
 """Reads one static table from its CSV file, and notes all that is wrong with it."""
 
-import difflib
 import math
 from collections.abc import Iterator
 from pathlib import Path
 
 from worldstore.catalog.csv_cells import column_reader, number_texts
+from worldstore.catalog.csv_header import match_header
 from worldstore.catalog.csv_numbers import NumberStyle
+from worldstore.catalog.csv_problems import FileProblems
 from worldstore.catalog.csv_rows import CsvRow
 from worldstore.catalog.csv_sheet import Sheet, loose, read_sheet
 from worldstore.catalog.csv_text import Unreadable, read_text
@@ -14,10 +15,9 @@ from worldstore.declare import types as t
 from worldstore.declare import values
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.values import Convert, Mismatch, StaticKeys
-from worldstore.errors import MAX_QUOTED_CHARACTERS, Diagnostic, quote
+from worldstore.errors import quote
 
-MAX_PROBLEMS_PER_FILE = 50
-NEAR_MISS_SIMILARITY = 0.75
+_TOTALS = ("total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal")
 
 
 class CsvTable:
@@ -25,7 +25,7 @@ class CsvTable:
 
     def __init__(self, schema: TableSchema, path: Path) -> None:
         self.schema = schema
-        self.problems: list[Diagnostic] = []
+        self.problems = FileProblems(schema, path)
         self._path = path
         self._sheet = Sheet(",", CsvRow(1, []), [])
         self._columns: dict[int, int] = {}
@@ -36,9 +36,9 @@ class CsvTable:
         try:
             self._sheet = read_sheet(read_text(self._path), self.schema.positions)
         except Unreadable as fault:
-            self._report(fault.code, fault.message, fault.repair, fault.line, fault.column)
+            self.problems.add(fault.code, fault.message, fault.repair, fault.line, fault.column)
             return None
-        self._match_header()
+        self._columns = match_header(self._sheet.header, self.schema, self.problems)
         (key,) = self.schema.primary_key
         return dict.fromkeys(self._text(row, key) for row in self._sheet.rows) if key in self._columns else None
 
@@ -51,46 +51,17 @@ class CsvTable:
         first_lines: dict[tuple[int, ...], dict[t.Cells, int]] = {columns: {} for columns in unique}
         rows = {}
         for row in self._sheet.rows:
-            if len(self.problems) > MAX_PROBLEMS_PER_FILE:
+            if self.problems.full:
                 break
             if self._fits_header(row):
                 cells = defaults | self._read_row(row, readers)
                 self._check_unique(row, cells, first_lines)
-                if not self.problems:
+                if not self.problems.found:
                     ordered = tuple(cells[at] for at in range(len(cells)))
                     rows[self.schema.key_of(ordered)] = ordered
+        if len(rows) > 1 and not self.problems.found:
+            self._check_total(rows)
         return rows
-
-    def _match_header(self) -> None:
-        line, headers = self._sheet.header
-        positions = self.schema.positions
-        loose_positions = {loose(name): at for name, at in positions.items()}
-        unclaimed = {}
-        for column, header in enumerate(headers):
-            at = positions.get(header, loose_positions.get(loose(header)))
-            if at is None:
-                unclaimed[column] = header
-            elif (first := self._columns.setdefault(at, column)) != column:
-                message = f"Column {first + 1} has this name too."
-                self._report("duplicate_column", message, "Rename or remove one.", line, column + 1, at)
-        for at in range(len(self.schema.fields)):
-            if at not in self._columns:
-                self._check_missing(at, unclaimed)
-
-    def _check_missing(self, at: int, unclaimed: dict[int, str]) -> None:
-        field, (line, headers) = self.schema.fields[at], self._sheet.header
-        optional = field.default is not None and at not in self.schema.primary_key
-        # A unit in brackets, as in `Cost (copper)`, does not make a header less near.
-        stems = {loose(text[:MAX_QUOTED_CHARACTERS].split("(")[0]): column for column, text in unclaimed.items()}
-        near = difflib.get_close_matches(loose(field.name), stems, 1, NEAR_MISS_SIMILARITY if optional else 0.6)
-        message = f"There is no column {field.name!r}."
-        if near:
-            column = stems[near[0]]
-            repair = f"Did you mean {quote(headers[column])}? Rename that column, or add {field.name!r} beside it."
-            self._report("missing_column", message, repair, line, column + 1, at)
-        elif not optional:
-            repair = f"Add it to the header, which reads {quote(', '.join(headers))}."
-            self._report("missing_column", message, repair, line, len(headers) + 1, at)
 
     def _numbers(self, wanted: type) -> Iterator[str]:
         for at in self._columns:
@@ -108,7 +79,7 @@ class CsvTable:
                     cells[at] = self._checked(at, values.packer(field.type, keys)(field.default()))
                 except Mismatch as mismatch:
                     message = mismatch.describe("The file has no such column, and the default does not fit")
-                    self._report(
+                    self.problems.add(
                         mismatch.code, message, mismatch.hint or "Add the column.", self._sheet.header.line, at=at
                     )
         return cells
@@ -120,12 +91,14 @@ class CsvTable:
             column = next(column for column in range(width, len(row.cells)) if row.cells[column])
             message = f"The cell {quote(row.cells[column])} is beyond the header's last column."
             repair = f"Put quotes around a cell that holds {delimiter!r}, or give the column a name."
-            self._report("extra_cell", message, repair, row.line, column + 1)
+            self.problems.add("extra_cell", message, repair, row.line, column + 1)
         elif len(row.cells) == 1 < width:
             message = f"The row {quote(row.cells[0])} has one cell, and the header has {width}."
-            self._report("short_row", message, f"Separate its cells with {delimiter!r}, or remove it.", row.line, 2)
+            self.problems.add(
+                "short_row", message, f"Separate its cells with {delimiter!r}, or remove it.", row.line, 2
+            )
         elif width > 1 and row.cells[:width] == self._sheet.header.cells:
-            self._report("repeated_header", "The header appears again.", "Remove this row.", row.line, 1)
+            self.problems.add("repeated_header", "The header appears again.", "Remove this row.", row.line, 1)
         else:
             return True
         return False
@@ -142,7 +115,7 @@ class CsvTable:
             except Mismatch as mismatch:
                 field = self.schema.fields[at]
                 repair = mismatch.hint or _how_to_write(field.type, mismatch.code)
-                self._report(
+                self.problems.add(
                     mismatch.code, mismatch.describe(f"In {field.name}"), repair, row.line, self._columns[at] + 1, at
                 )
         return cells
@@ -163,26 +136,22 @@ class CsvTable:
                 shown = " and ".join(f"{self.schema.fields[at].name} {quote(cells[at])}" for at in columns)
                 column = self._columns.get(columns[0], 0) + 1
                 repair = "Change or remove one of the rows."
-                self._report(code, f"Line {first} already has the {shown}.", repair, row.line, column, columns[0])
+                self.problems.add(code, f"Line {first} already has the {shown}.", repair, row.line, column, columns[0])
+
+    def _check_total(self, rows: dict[str, t.Cells]) -> None:
+        """A sum under the table reads as a good row, so it is known by its label and its arithmetic."""
+        *above, last = rows.values()
+        (key,) = self.schema.primary_key
+        if loose(last[key]).rstrip(":") not in _TOTALS:
+            return
+        numbers = [at for at in self._columns if type(last[at]) in (int, float) and last[at]]
+        if any(math.isclose(last[at], sum(row[at] or 0 for row in above), rel_tol=1e-3) for at in numbers):
+            message = f"The row {quote(last[key])} is the sum of the rows above it."
+            self.problems.add("total_row", message, "Remove it.", self._sheet.rows[-1].line, self._columns[key] + 1)
 
     def _text(self, row: CsvRow, at: int) -> str:
         column = self._columns[at]
         return row.cells[column] if column < len(row.cells) else ""
-
-    def _report(
-        self, code: str, message: str, repair: str, line: int | None, column: int | None = None, at: int | None = None
-    ) -> None:
-        """`at` is the position of the field at fault."""
-        if len(self.problems) > MAX_PROBLEMS_PER_FILE:
-            return
-        if len(self.problems) == MAX_PROBLEMS_PER_FILE:
-            code, at = "too_many_problems", None
-            message, repair = f"Checking stopped here, after {MAX_PROBLEMS_PER_FILE} problems.", "Repair those first."
-        subject = self.schema.cls.__name__ + ("" if at is None else f".{self.schema.fields[at].name}")
-        file = str(self._path)
-        self.problems.append(
-            Diagnostic(code=code, file=file, line=line, column=column, object=subject, message=message, repair=repair)
-        )
 
 
 def _how_to_write(kind: t.Type, code: str) -> str:

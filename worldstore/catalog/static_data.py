@@ -102,7 +102,7 @@ def load_static_data(module: Module) -> StaticData:
     # A table that cannot be read has no keys, so that references to it are not all reported as well.
     keys = {table.schema.name: found for table in tables if (found := table.read_keys()) is not None}
     cells = {table.schema.name: table.read_cells(keys) for table in tables}
-    problems.found += [problem for table in tables for problem in table.problems]
+    problems.found += [problem for table in tables for problem in table.problems.found]
     problems.raise_if_any()
     return StaticData(schemas, cells)
 

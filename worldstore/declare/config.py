@@ -3,6 +3,7 @@
 import codecs
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -61,13 +62,19 @@ class Config(_Section):
 
 def read_config(path: Path, default_name: str) -> Config:
     """The settings in `path`, or the defaults if there is no such file."""
+    text = ""
     try:
         text = _decode(path) if path.exists() else ""
         settings = tomllib.loads(text)
     except (OSError, ValueError, RecursionError) as error:
-        place = re.search(r"at line (\d+), column (\d+)", str(error))
+        place = re.search(r"at line (\d+), column (\d+)\)$", str(error))
         line, column = map(int, place.groups()) if place else (None, None)
-        problem = Diagnostic(code="invalid_toml", file=str(path), line=line, column=column, message=f"{error}.")
+        # A no-break space or a curly quote, pasted from a document, looks like the right character.
+        found = text.split("\n")[line - 1][column - 1 : column] if line and column else ""
+        repair = None if found.isascii() else f"Retype the {unicodedata.name(found, 'character').lower()} there."
+        problem = Diagnostic(
+            code="invalid_toml", file=str(path), line=line, column=column, message=f"{error}.", repair=repair
+        )
         raise InvalidWorld([problem]) from error
     return check_config({"name": default_name, **settings}, path, text)
 
@@ -87,7 +94,7 @@ def _decode(path: Path) -> str:
         text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(f"Byte {error.start} is not UTF-8; save the file as UTF-8") from None
-    return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _diagnose(detail: Mapping[str, Any], path: Path | None, text: str) -> Diagnostic:
