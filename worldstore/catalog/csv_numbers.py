@@ -21,6 +21,8 @@ from worldstore.errors import quote
 MAX_NUMBER_CHARACTERS = 400
 
 _PLAIN_INTEGER = re.compile(r"-?[0-9]{1,20}")
+# Without exactly three digits after it, a point cannot separate thousands.
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,20}\.(?:[0-9]{1,2}|[0-9]{4,20})")
 _NON_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 
 
@@ -44,7 +46,9 @@ class NumberStyle:
         self._marks: set[str] = set()
         for texts, integer in ((integers, True), (floats, False)):
             for text in texts:
-                if "." in text or "," in text:
+                if _PLAIN_DECIMAL.fullmatch(text):
+                    self._marks.add(".")
+                elif "." in text or "," in text:
                     self._learn(text, integer)
 
     @property
@@ -64,7 +68,7 @@ class NumberStyle:
         return int(number)
 
     def read_float(self, text: str) -> float:
-        if _NON_FINITE.fullmatch(text):
+        if _PLAIN_DECIMAL.fullmatch(text) or _PLAIN_INTEGER.fullmatch(text) or _NON_FINITE.fullmatch(text):
             return float(text)
         number = float(self._read(text, "a number", "." if "." in text else None))
         if math.isinf(number):
