@@ -1,1 +1,122 @@
-"""worldstore."""
+"""A durable, transactional database for the state of a game or simulation.
+
+The names here are the public API. The packages below are the engine's own, and may change.
+"""
+
+from msgspec import field
+from msgspec.structs import replace
+
+from worldstore.catalog.static_data import StaticData
+from worldstore.declare.archetypes import Archetype, patch
+from worldstore.declare.identity import ADMIN, Identity
+from worldstore.declare.marks import (
+    AutoIncrement,
+    Entity,
+    Index,
+    OnDelete,
+    Ref,
+    Unique,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    u8,
+    u16,
+    u32,
+    u64,
+)
+from worldstore.declare.module import Module
+from worldstore.declare.reducers import archetypes, on_event, on_init, reducer
+from worldstore.declare.rows import Component, Event, Record, Singleton, StaticTable, Table
+from worldstore.engine.clock import ManualClock
+from worldstore.engine.queries import Columns
+from worldstore.engine.table_view import TableReader, TableView
+from worldstore.engine.transaction import Transaction
+from worldstore.errors import (
+    Busy,
+    ConstraintViolation,
+    DamagedData,
+    Diagnostic,
+    Error,
+    FolderLocked,
+    Forbidden,
+    InvalidArguments,
+    InvalidWorld,
+    LimitExceeded,
+    NotFound,
+    QueryError,
+    ReducerFailed,
+    Rejected,
+    SchemaChanged,
+    StorageFailed,
+    Unauthorized,
+    UsageError,
+)
+from worldstore.world.access import Access
+from worldstore.world.validation import validate
+from worldstore.world.world import World
+
+__all__ = [
+    "ADMIN",
+    "Access",
+    "Archetype",
+    "AutoIncrement",
+    "Busy",
+    "Columns",
+    "Component",
+    "ConstraintViolation",
+    "DamagedData",
+    "Diagnostic",
+    "Entity",
+    "Error",
+    "Event",
+    "FolderLocked",
+    "Forbidden",
+    "Identity",
+    "Index",
+    "InvalidArguments",
+    "InvalidWorld",
+    "LimitExceeded",
+    "ManualClock",
+    "Module",
+    "NotFound",
+    "OnDelete",
+    "QueryError",
+    "Record",
+    "ReducerFailed",
+    "Ref",
+    "Rejected",
+    "SchemaChanged",
+    "Singleton",
+    "StaticData",
+    "StaticTable",
+    "StorageFailed",
+    "Table",
+    "TableReader",
+    "TableView",
+    "Transaction",
+    "Unauthorized",
+    "Unique",
+    "UsageError",
+    "World",
+    "archetypes",
+    "f32",
+    "f64",
+    "field",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "on_event",
+    "on_init",
+    "patch",
+    "reducer",
+    "replace",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "validate",
+]

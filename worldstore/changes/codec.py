@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from worldstore.changes.commit import ColumnChange, Commit, Rebase
+from worldstore.changes.commit import ColumnChange, Commit, Operation, Rebase
 from worldstore.declare import arrow_form
 from worldstore.declare import types as t
 from worldstore.declare.schema import TableSchema
@@ -20,7 +20,7 @@ class PackedColumns(msgspec.Struct, array_like=True):
     """A `ColumnChange` on disk. Consecutive ids and constant columns, which is most of a spawn, take no room."""
 
     table: int
-    inserts: bool
+    operation: Operation
     count: int
     first_entity: int | None
     """Set if the ids are consecutive. Otherwise they are a column of `ipc`."""
@@ -63,7 +63,7 @@ class CommitCodec:
             else:
                 arrays[str(position)] = arrow_form.to_arrow(fields[position].type, column)
         first = int(entities[0]) if consecutive else None
-        return PackedColumns(change.table, change.inserts, len(entities), first, constants, _to_ipc(arrays))
+        return PackedColumns(change.table, change.operation, len(entities), first, constants, _to_ipc(arrays))
 
     def _unpack(self, packed: PackedColumns) -> ColumnChange:
         fields = self._tables[packed.table].fields
@@ -78,7 +78,7 @@ class CommitCodec:
         columns = {int(name): arrow_form.from_arrow(fields[int(name)].type, array) for name, array in arrays.items()}
         for position, cell in packed.constants.items():
             columns[position] = arrow_form.repeat(fields[position].type, _freeze(cell), packed.count)
-        return ColumnChange(packed.table, packed.inserts, entities, columns)
+        return ColumnChange(packed.table, packed.operation, entities, columns)
 
 
 def group_header(records: Sequence[bytes]) -> bytes:

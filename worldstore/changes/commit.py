@@ -1,7 +1,7 @@
 """What one transaction changed. Events, counters and idempotency entries are rows of built-in tables."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
@@ -10,14 +10,15 @@ from worldstore.declare.types import Cell, Cells
 
 RowChange: TypeAlias = tuple[int, Cell, Cells | None]
 """A table id, a key, and the whole new row, or `None` for a delete."""
+Operation: TypeAlias = Literal["insert", "update", "delete"]
 
 
 @dataclass(frozen=True, slots=True)
 class ColumnChange:
-    """Many rows of one component. An insert has every field; an update has those that changed."""
+    """Many rows of one component. An insert has every field, an update those that changed, and a delete none."""
 
     table: int
-    inserts: bool
+    operation: Operation
     entities: Array
     """Ascending."""
     columns: dict[int, Array]

@@ -39,6 +39,7 @@ def load_folder(folder: str | os.PathLike[str]) -> Module:
             problems += error.diagnostics
     if problems:
         raise InvalidWorld(relative_to(root, problems))
+    module.folder = root
     digests = sorted(hashlib.sha256(source).digest() for source in imports.sources.values())
     module.code_hash = hashlib.sha256(b"".join(digests)).digest()[:8]
     return module

@@ -33,6 +33,7 @@ class Module:
 
     def __init__(self, *declarations: Any, static_data: str | os.PathLike[str] | None = None, **settings: Any) -> None:
         self.config = check_config(settings)
+        self.folder: Path | None = None
         self.static_data = None if static_data is None else Path(static_data)
         self.tables: list[TableSchema] = []
         """Every declared class, events too, in order of name."""
@@ -54,6 +55,11 @@ class Module:
         self._check_requirements(problems)
         problems.raise_if_any()
         self.code_hash = _bytecode_hash(found)
+
+    def fields(self) -> Iterator[tuple[Any, t.Field]]:
+        """Every column and reducer parameter, with its class or function."""
+        yield from ((table.cls, field) for table in self.tables for field in table.fields)
+        yield from ((reducer.function, field) for reducer in self.reducers.values() for field in reducer.parameters)
 
     def _add_tables(self, classes: Sequence[type], problems: Problems) -> dict[str, type]:
         names: dict[str, type] = {cls.__name__: cls for cls in classes}
@@ -100,14 +106,11 @@ class Module:
 
     def _check_references(self, classes: Sequence[type], problems: Problems) -> None:
         static = {rows.snake_case(cls.__name__) for cls in classes if issubclass(cls, rows.StaticTable)}
-        owners: list[tuple[Any, tuple[t.Field, ...]]] = [(table.cls, table.fields) for table in self.tables]
-        owners += [(reducer.function, reducer.parameters) for reducer in self.reducers.values()]
-        for owner, fields in owners:
-            for field in fields:
-                for kind in t.walk(field.type):
-                    if isinstance(kind, t.RefType) and kind.table not in static:
-                        message = f"It refers to {kind.table}, which is not a static table of this world."
-                        problems.add(owner, "unknown_table", message, field=field.name)
+        for owner, field in self.fields():
+            for kind in t.walk(field.type):
+                if isinstance(kind, t.RefType) and kind.table not in static:
+                    message = f"It refers to {kind.table}, which is not a static table of this world."
+                    problems.add(owner, "unknown_table", message, field=field.name)
 
     def _check_requirements(self, problems: Problems) -> None:
         schemas = {table.cls: table for table in self.tables}

@@ -100,6 +100,15 @@ def column_bounds(schema: TableSchema, position: int) -> tuple[float, float] | N
     return (0, SPACE_COUNT) if spatial and position == spatial.space else None
 
 
+def out_of_bounds(value: float, bounds: tuple[float, float]) -> Mismatch:
+    problem = f"{quote(value)} is not a finite number from {bounds[0]:.0f} to below {bounds[1]:.0f}"
+    return Mismatch(problem, code="invalid_coordinate")
+
+
+def unordered() -> Mismatch:
+    return Mismatch("NaN has no order, so it cannot be in a key or an index", code="out_of_range")
+
+
 def _column_packer(schema: TableSchema, position: int, keys: StaticKeys) -> Convert:
     pack = values.packer(schema.fields[position].type, keys)
     bounds = column_bounds(schema, position)
@@ -107,10 +116,9 @@ def _column_packer(schema: TableSchema, position: int, keys: StaticKeys) -> Conv
     def pack_bounded(value: Any) -> t.Cell:
         cell = pack(value)
         if bounds and not bounds[0] <= cell < bounds[1]:
-            problem = f"{quote(cell)} is not a finite number from {bounds[0]:.0f} to below {bounds[1]:.0f}"
-            raise Mismatch(problem, code="invalid_coordinate")
+            raise out_of_bounds(cell, bounds)
         if isinstance(cell, float) and math.isnan(cell):
-            raise Mismatch("NaN has no order, so it cannot be in a key or an index", code="out_of_range")
+            raise unordered()
         return cell
 
     return pack_bounded if bounds or position in schema.ordered_columns else pack

@@ -247,13 +247,13 @@ def component_key(cls: type[rows.Row], config: Config) -> str:
     return str(cls.__declaration__.options.get("key", default))
 
 
-def wrong_default(field: t.Field) -> str | None:
+def wrong_default(field: t.Field, keys: values.StaticKeys | None = None) -> str | None:
     """What is wrong with the field's default, or with one of a record inside it."""
     nested = [inner for kind in t.walk(field.type) if isinstance(kind, t.RecordType) for inner in kind.fields]
     for checked in (field, *nested):
         try:
             if checked.default is not None:
-                values.packer(checked.type, {})(checked.default())
+                values.packer(checked.type, keys or {})(checked.default())
         except values.Mismatch as mismatch:
             return mismatch.describe(f"The default of {checked.name}")
     return None

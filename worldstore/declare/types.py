@@ -14,7 +14,7 @@ shared, compared and logged as it is.
 | union | `(case name, tuple of cells)` |
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, TypeAlias
@@ -183,6 +183,22 @@ def children(kind: Type) -> tuple[Type, ...]:
             return tuple(field.type for field in fields)
         case UnionType(cases):
             return cases
+    return ()
+
+
+def contents(kind: Type, cell: Cell) -> Iterable[tuple[Type, Cell]]:
+    """The cells directly inside a cell that is not `None`, each with its type."""
+    match kind:
+        case OptionalType(inner):
+            return [(inner, cell)]
+        case ListType(item):
+            return [(item, inner) for inner in cell]
+        case MapType(value):
+            return [(value, inner) for _, inner in cell]
+        case TupleType() | RecordType():
+            return zip(children(kind), cell, strict=True)
+        case UnionType(cases):
+            return [(case, cell[1]) for case in cases if case.name == cell[0]]
     return ()
 
 

@@ -1,7 +1,8 @@
 """The chunk grid. A chunk index packs 16 bits of space, then 24 biased bits of x and of z."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,21 @@ def chunks_of(spaces: Array | int, x: Array, z: Array, chunk_size: float) -> Arr
     chunks |= _biased(z, chunk_size)
     chunks |= np.asarray(spaces).astype(np.uint64) << np.uint64(SPACE_SHIFT)
     return chunks
+
+
+def between(chunks: Any, corner: int, opposite: int) -> Any:
+    """Whether a chunk, or each of an array, lies in the rectangle between two corners of one space."""
+    z = chunks & AXIS_MASK
+    return (corner <= chunks) & (chunks <= opposite) & (corner & AXIS_MASK <= z) & (z <= opposite & AXIS_MASK)
+
+
+def among(chunks: Collection[int], corner: int, opposite: int) -> Iterator[int]:
+    """Those of `chunks` that lie between the corners. The cost follows the smaller of the two."""
+    strips = range(corner >> AXIS_BITS, (opposite >> AXIS_BITS) + 1)
+    depth = range(corner & AXIS_MASK, (opposite & AXIS_MASK) + 1)
+    if len(strips) * len(depth) > len(chunks):
+        return (chunk for chunk in chunks if between(chunk, corner, opposite))
+    return filter(chunks.__contains__, (strip << AXIS_BITS | z for z in depth for strip in strips))
 
 
 def _biased(coordinates: Array, chunk_size: float) -> Array:

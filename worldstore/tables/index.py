@@ -92,13 +92,13 @@ class Index:
             entry = entries.maxKey(span.high)
             while entry >= span.low:
                 yield entry
-                entry = entries.maxKey((*entry[:-1], _JustBelow(entry[-1])))
+                entry = entries.maxKey((*entry[:-1], JustBelow(entry[-1])))
         except ValueError:
             return
 
 
 @total_ordering
-class _JustBelow:
+class JustBelow:
     """Sorts between a key and every smaller one."""
 
     def __init__(self, key: Cell) -> None:
@@ -106,6 +106,13 @@ class _JustBelow:
 
     def __lt__(self, other: Any) -> bool:
         return bool(self._key <= other)
+
+
+class JustAbove(JustBelow):
+    """Sorts between a key and every larger one."""
+
+    def __lt__(self, other: Any) -> bool:
+        return bool(self._key < other)
 
 
 def _entries(keys: list[Cell], columns: list[list[Cell]]) -> Iterator[Cells]:

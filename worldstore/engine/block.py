@@ -1,0 +1,131 @@
+"""Many pending rows of one component, held as columns: what `spawn_many` and `tx.columns` write."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from worldstore.changes.commit import ColumnChange
+from worldstore.declare import arrow_form
+from worldstore.declare.arrow_form import Array
+from worldstore.declare.types import Cells
+from worldstore.engine.column_checks import check_bounds
+from worldstore.tables.pages import Rows, as_range
+from worldstore.tables.row_map import ABSENT
+from worldstore.tables.table import Table
+
+
+class Block:
+    """While a block is *lent*, its arrays are in a reducer's hands: they can change at any time, and are unchecked."""
+
+    def __init__(self, table: Table, entities: Array, columns: dict[int, Array], *, lent: bool) -> None:
+        """A block that is not lent holds new entities. `columns` has every field, unless all rows are as committed."""
+        self.table = table
+        self.entities = entities
+        self.columns = columns
+        """A field that is not here is as committed."""
+        self.lent = lent
+        self.views: list[Array] = []
+        """Lent views of `columns`, which must turn read-only with them."""
+        self.live: Array | None = None
+        """Which rows have not been superseded, or `None` for all of them."""
+        self._low, self._high = int(entities[0]), int(entities[-1])
+        self._rows = table.row_map.get_many(entities) if lent else None
+
+    def find(self, entity: int) -> int:
+        """The entity's position, or `ABSENT`."""
+        if not self._low <= entity <= self._high:
+            return ABSENT
+        at = int(self.entities.searchsorted(np.uint64(entity)))
+        return at if self.entities[at] == entity and (self.live is None or self.live[at]) else ABSENT
+
+    def find_many(self, entities: Array) -> tuple[Array, Array]:
+        """Which of `entities` are here, and the positions of those."""
+        at = np.minimum(self.entities.searchsorted(entities), len(self.entities) - 1)
+        found = self.entities[at] == entities
+        if self.live is not None:
+            found &= self.live[at]
+        return found, at[found]
+
+    def column(self, field: int) -> Array:
+        if field not in self.columns:
+            (self.columns[field],) = self.table.gather(self._committed_rows(slice(None)), [field])
+        return self.columns[field]
+
+    def touches(self, fields: Iterable[int]) -> bool:
+        return not self.columns.keys().isdisjoint(fields)
+
+    def read(self, at: int) -> Cells:
+        fields = range(len(self.table.schema.fields))
+        committed = self.table.read(int(self.entities[at])) or ()
+        return tuple([self.columns[field].item(at) if field in self.columns else committed[field] for field in fields])
+
+    def write(self, at: int, cells: Cells) -> None:
+        for field, (before, after) in enumerate(zip(self.read(at), cells, strict=True)):
+            if before != after or type(after) in (float, tuple):  # which can differ by the sign of a zero
+                self.column(field)[at] = after
+
+    def supersede(self, at: int | Array) -> None:
+        if self.live is None:
+            self.live = np.ones(len(self.entities), np.bool_)
+        self.live[at] = False
+
+    def take_back(self, *, copy: bool) -> None:
+        """Check the columns and end the loan. Without `copy`, no more of the reducer's code may run."""
+        for field, column in self.columns.items():
+            check_bounds(self.table.schema, field, column if self.live is None else column[self.live])
+        self.end_loan()
+        if copy:
+            self.columns = {field: column.copy() for field, column in self.columns.items()}
+
+    def end_loan(self) -> None:
+        """A write to the lent arrays would be lost from now on, so make it raise."""
+        for array in (*self.views, *self.columns.values()):
+            array.flags.writeable = False
+        self.lent = False
+
+    def changes(self) -> Iterator[ColumnChange]:
+        """The net change to the committed rows."""
+        live = np.ones(len(self.entities), np.bool_) if self.live is None else self.live
+        new = live if self._rows is None else live & (self._rows == ABSENT)
+        if new.any():
+            at = _selector(new)
+            columns = {field: _select(column, at) for field, column in self.columns.items()}
+            yield ColumnChange(self.table.id, "insert", self.entities[at], columns)
+        existing = live & ~new
+        if self.columns and existing.any():
+            yield from self._updates(_selector(existing))
+
+    def _updates(self, at: Array | slice) -> Iterator[ColumnChange]:
+        changed = np.zeros(len(self.entities[at]), np.bool_)
+        columns = {}
+        for field, before in zip(self.columns, self.table.gather(self._committed_rows(at), self.columns), strict=True):
+            differs = _differs(before, self.columns[field][at])
+            if differs.any():
+                changed |= differs
+                columns[field] = self.columns[field][at]
+        if columns:
+            rows = _selector(changed)
+            columns = {field: column[rows] for field, column in columns.items()}
+            yield ColumnChange(self.table.id, "update", self.entities[at][rows], columns)
+
+    def _committed_rows(self, at: Array | slice) -> Rows:
+        if self._rows is None:
+            raise TypeError("the block's entities are new")
+        return as_range(self._rows[at])
+
+
+def _selector(mask: Array) -> Array | slice:
+    """A slice selects without copying."""
+    return slice(None) if mask.all() else np.flatnonzero(mask)
+
+
+def _select(column: Array, at: Array | slice) -> Array:
+    return column[: len(at)] if arrow_form.is_repeated(column) and not isinstance(at, slice) else column[at]
+
+
+def _differs(before: Array, after: Array) -> Array:
+    """Floats compare by their bits, so that NaN equals itself and -0.0 is not 0.0. Cells compare by identity."""
+    if before.dtype.hasobject:
+        return np.fromiter((was is not now for was, now in zip(before, after, strict=True)), np.bool_, len(before))
+    bits = f"u{before.itemsize}"
+    return np.asarray(before.view(bits) != after.view(bits))

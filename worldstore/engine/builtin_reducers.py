@@ -1,0 +1,71 @@
+"""The admin's reducers, which every world has."""
+
+from typing import Any
+
+from worldstore.catalog.composition import Components, check_complete
+from worldstore.declare import json_form
+from worldstore.declare.archetypes import Patch
+from worldstore.declare.marks import Entity, u32
+from worldstore.declare.problems import Problems
+from worldstore.declare.signatures import ReducerSchema, build_reducer
+from worldstore.declare.values import Mismatch
+from worldstore.engine.spawning import add_component
+from worldstore.engine.transaction import Transaction
+from worldstore.errors import InvalidArguments
+
+
+def spawn(
+    tx: Transaction,
+    archetype: str | None = None,
+    at: list[float] | None = None,
+    patch: dict[str, dict[str, Any]] | None = None,
+    count: u32 = 1,
+) -> list[Entity]:
+    """Spawn `count` entities of an archetype at a point, with `patch` as {component: {field: value}}."""
+    parts = [_parse(tx, component, fields) for component, fields in (patch or {}).items()]
+    return list(tx.spawn_many(archetype, count, *parts, at=at).tolist())
+
+
+def patch(tx: Transaction, entity: Entity, patch: dict[str, dict[str, Any] | None]) -> None:
+    """Change an entity by {component: {field: value}}. A component that it lacks is added, and null removes one."""
+    work = tx._work
+    work.check_live(entity)
+    # Required components go first, so that the patch supplies them before their defaults are looked for.
+    for name in sorted(patch, key=lambda name: _requirement_count(tx, name)):
+        table, fields = work.components[name], patch[name]
+        if fields is None:
+            tx.remove(entity, name)
+        elif tx.has(entity, name):
+            tx.patch(entity, name, **_parse(tx, name, fields).fields)
+        else:
+            cells = table.patch(work.catalog.composer.defaults(table.schema), _parse(tx, name, fields).fields)
+            check_complete({table.schema: cells})
+            add_component(work, table, entity, cells)
+
+
+def despawn(tx: Transaction, entity: Entity) -> None:
+    """Despawn an entity."""
+    tx.despawn(entity)
+
+
+def _requirement_count(tx: Transaction, name: str) -> int:
+    composer = tx._work.catalog.composer
+    needed: Components = {}
+    composer.require(needed, [composer.schema(name)])
+    return len(needed)
+
+
+def _parse(tx: Transaction, component: str, fields: dict[str, Any]) -> Patch:
+    codec = tx._work.components[component].codec
+    try:
+        # Through the JSON form, so that an embedded caller may pass Python values too.
+        return Patch(component, codec.parse_fields(json_form.any_to_json(fields)))
+    except Mismatch as mismatch:
+        raise InvalidArguments(mismatch.code, mismatch.describe(f"patch.{component}"), mismatch.hint) from None
+
+
+def builtin_reducers() -> list[ReducerSchema]:
+    problems = Problems()
+    schemas = [build_reducer(f, {"name": f"world.{f.__name__}"}, {}, problems) for f in (spawn, patch, despawn)]
+    problems.raise_if_any()
+    return schemas

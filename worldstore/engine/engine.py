@@ -1,0 +1,272 @@
+"""The one writer. A reducer runs on its caller's thread, under one lock, and the fsync happens outside that lock."""
+
+import hashlib
+import itertools
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from worldstore.catalog.catalog import Catalog
+from worldstore.changes.codec import CommitCodec
+from worldstore.changes.commit import ColumnChange, Commit, RowChange
+from worldstore.declare.module import Module
+from worldstore.declare.stored import stored_schema, stored_tables
+from worldstore.engine import idempotency
+from worldstore.engine.builtin_reducers import builtin_reducers
+from worldstore.engine.caller import ADMIN_CALLER, Caller
+from worldstore.engine.clock import Clock, nanosecond_reader
+from worldstore.engine.constraints import check_constraints
+from worldstore.engine.events import run_event_hooks
+from worldstore.engine.net_change import MIN_COLUMN_ROWS, changed_rows, logged_part, net_change
+from worldstore.engine.reducer import Bound, Reducer
+from worldstore.engine.static_references import check_static_references
+from worldstore.engine.transaction import ENDED, Transaction
+from worldstore.engine.write_set import WriteSet
+from worldstore.errors import Error, LimitExceeded, ReducerFailed, UsageError, printable
+from worldstore.storage.data_folder import DataFolder
+from worldstore.storage.files import Files
+from worldstore.storage.log import Log
+from worldstore.storage.state import State
+
+
+class Engine:
+    """What `call`, `call_together` and `transaction` commit is not yet durable: see `wait_durable`."""
+
+    def __init__(self, module: Module, data: Path | None, clock: Clock | None, seed: int | None, files: Files) -> None:
+        self.module = module
+        self.catalog = Catalog(module)
+        self.stored_schema = stored_schema(module)
+        self.codec = CommitCodec(stored_tables(module))
+        keys = self.catalog.static_data.cells
+        self.reducers = {s.name: Reducer(s, keys) for s in (*module.reducers.values(), *builtin_reducers())}
+        self._time_ns = nanosecond_reader(clock)
+        self._new_seed = _seed_source(seed)
+        self._max_record_bytes = module.config.limits.transaction_bytes
+        # Re-entrant so that a reducer that calls back into its world gets an error, and not a deadlock.
+        self._lock = threading.RLock()
+        self._busy = False
+        self._closed = False
+        self._trust_state = True
+        self._use(State(module, keys))
+        self.folder = (
+            None if data is None else DataFolder(files, data, self.stored_schema, module.config.storage, self.state)
+        )
+        self.last_tx = self.state.tx
+        """The highest number given out. After a storage failure the state goes back, and this does not."""
+        self.log = Log() if self.folder is None else self.folder.log
+
+    def _use(self, state: State) -> None:
+        self.state = state
+        self._work = WriteSet(self.module, self.catalog, state, self._new_seed)
+
+    def start(self) -> None:
+        """Give a new world its first transaction, or check an old one against today's static data."""
+        if self.state.tx:
+            check_static_references(self.state, self.catalog.static_data.cells)
+            return
+        with self._lock:
+            work = self._begin(ADMIN_CALLER)
+            try:
+                self._run(work, "on_init", self._initialise, {})
+                self._commit(work, "world.init", {}, always=True)
+            finally:
+                self._end(work)
+        self.wait_durable(self.state.tx)
+
+    def _initialise(self, tx: Transaction) -> None:
+        for schema in self.module.tables:
+            if schema.kind == "singleton":
+                tx.table(schema.name).upsert(schema.cls())
+        for hook in self.module.init_hooks:
+            hook(tx)
+
+    def call(self, reducer: Reducer, bound: Bound, caller: Caller) -> tuple[int, Any, Any]:
+        """Run one call as a transaction. Gives the current transaction number, the result, and its JSON form."""
+        with self._lock:
+            work = self._begin(caller)
+            try:
+                result = self._run(work, reducer.name, reducer.function, bound[0])
+                json = None if result is None and reducer.may_return_none else reducer.result_to_json(result)
+                return self._commit(work, reducer.name, bound[1]), result, json
+            finally:
+                self._end(work)
+
+    def call_together(
+        self, calls: Sequence[tuple[Reducer, Bound]], caller: Caller, key: idempotency.RequestKey | None, *, batch: bool
+    ) -> tuple[int, list[Any], list[Any]]:
+        """Like `call`, for several calls in one transaction, or with a key. A repeat has only the JSON results."""
+        with self._lock:
+            work = self._begin(caller)
+            try:
+                if key is not None and (known := idempotency.recall(work, key)):
+                    return known[0], known[1], known[1]
+                results, json = [], []
+                for index, (reducer, bound) in enumerate(calls):
+                    try:
+                        results.append(self._run(work, reducer.name, reducer.function, bound[0]))
+                        json.append(reducer.result_to_json(results[-1]))
+                        check_constraints(work, final=False)
+                    except Error as error:
+                        error.index = index if batch else None
+                        raise
+                if key is not None:
+                    idempotency.remember(work, key, json)
+                logged = [{"reducer": reducer.name, "args": bound[1]} for reducer, bound in calls]
+                name, arguments = ("world.batch", {"calls": logged}) if batch else (calls[0][0].name, calls[0][1][1])
+                return self._commit(work, name, arguments), results, json
+            finally:
+                self._end(work)
+
+    @contextmanager
+    def transaction(self, caller: Caller) -> Iterator[Transaction]:
+        """The body of the `with` is the reducer. Its own exceptions pass through as they are."""
+        with self._lock:
+            work = self._begin(caller)
+            tx = Transaction(work)
+            try:
+                yield tx
+                self._run(work, "on_event", lambda tx: None, {})
+                self._commit(work, "world.transaction", {})
+            finally:
+                tx._work = ENDED
+                self._end(work)
+
+    @contextmanager
+    def reading(self) -> Iterator[State]:
+        """The state between transactions. The writer waits meanwhile, so be brief, and then call `wait_durable`."""
+        with self._lock:
+            self._check_open()
+            if self.log.failure is not None and (self.state.tx != self.log.durable_tx or not self._trust_state):
+                self._return_to_durable_state()
+            yield self.state
+
+    @contextmanager
+    def viewing(self) -> Iterator[WriteSet]:
+        """`reading`, for code that reads as a transaction does."""
+        with self.reading():
+            try:
+                yield self._work
+            finally:
+                self._end(self._work)
+
+    def wait_durable(self, tx: int) -> None:
+        """Raises `StorageFailed` if `tx` never will be durable."""
+        self.log.sync(tx)
+
+    def wait_for_refusal(self) -> None:
+        """A refusal tells of the state that it saw, so that must be durable too."""
+        self.log.sync(self.last_tx)
+
+    def usable(self) -> bool:
+        """Whether this thread can start a transaction."""
+        with self._lock:
+            return not (self._closed or self._busy)
+
+    def check_key(self, caller: Caller, key: idempotency.RequestKey) -> None:
+        """Raise if the key was used for another request."""
+        with self.viewing() as work:
+            work.caller, work.now = caller, max(self._time_ns() // 1000, self.state.time)
+            idempotency.recall(work, key)
+
+    def close(self) -> State | None:
+        """Take no more calls. Gives the final state, the first time."""
+        with self._lock:
+            if self._closed:
+                return None
+            self._check_open()
+            self._closed = True
+            return self.state
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise UsageError("world_closed", "The world is closed.")
+        if self._busy:
+            message = "The world was used from inside one of its own transactions."
+            raise UsageError("nested_transaction", message, "Use tx there, and call other reducers as functions.")
+
+    def _return_to_durable_state(self) -> None:
+        if self.folder is None:
+            raise self.log.error()
+        state = State(self.module, self.catalog.static_data.cells)
+        self.folder.reload(state)
+        self._use(state)
+        self._trust_state = True
+
+    def _begin(self, caller: Caller) -> WriteSet:
+        if self._busy or self._closed or self.log.failure is not None:
+            self._check_open()
+            raise self.log.error()
+        work, now = self._work, self._time_ns() // 1000
+        work.now = now if now > self.state.time else self.state.time
+        work.caller = caller
+        self._busy = True
+        return work
+
+    def _end(self, work: WriteSet) -> None:
+        work.writes = {}
+        if work.extras is not None:
+            for block in work.extras.loans:
+                block.end_loan()
+            work.extras = None
+        self._busy = False
+
+    def _run(self, work: WriteSet, name: str, function: Callable[..., Any], arguments: Any) -> Any:
+        tx = Transaction(work)
+        try:
+            result = function(tx, **arguments)
+            if work.extras is not None:
+                run_event_hooks(work, tx)
+        except (Error, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            message = printable(f"{name} raised {type(error).__name__}: {error}".rstrip(":. ") + ".")
+            raise ReducerFailed("reducer_failed", message) from error
+        finally:
+            tx._work = ENDED
+        return result
+
+    def _commit(self, work: WriteSet, name: str, arguments: Any, *, always: bool = False) -> int:
+        state, extras = self.state, work.extras
+        rows: list[RowChange] = []
+        columns: tuple[ColumnChange, ...] = ()
+        plain = extras is None
+        for table, pending in work.writes.items():
+            if not plain or type(pending) is not dict or table in work.rules.special or len(pending) >= MIN_COLUMN_ROWS:
+                plain = False
+                check_constraints(work, final=True)
+                rows, columns = net_change(work)
+                break
+            changed_rows(table, pending, rows)
+        if not (rows or columns or always):
+            return state.tx
+        seed = None if extras is None else extras.seed
+        commit = Commit(
+            state.tx + 1, work.now, work.caller.logged, name, arguments, self.module.code_hash, rows, seed, columns
+        )
+        record = self.codec.encode(commit if plain else logged_part(commit, state))
+        if len(record) > self._max_record_bytes:
+            message = f"The transaction takes {len(record)} bytes, and the limit is {self._max_record_bytes}."
+            raise LimitExceeded("transaction_too_large", message, "Split it, or raise limits.transaction_bytes.")
+        try:
+            state.apply(commit)
+            self.log.append(record)
+        except BaseException as error:
+            # Only an interrupt or a lack of memory gets here, and it may leave half of the commit in the tables.
+            self._trust_state = False
+            self.log.stop(error)
+            if isinstance(error, Exception):
+                raise self.log.error() from error
+            raise
+        self.last_tx = commit.tx
+        return commit.tx
+
+
+def _seed_source(seed: int | None) -> Callable[[], bytes]:
+    """A call that is rolled back uses up its seed too, so a caller cannot look at a roll and then take it."""
+    if seed is None:
+        return lambda: secrets.token_bytes(16)
+    counter = itertools.count()
+    return lambda: hashlib.sha256(f"{seed}:{next(counter)}".encode()).digest()[:16]

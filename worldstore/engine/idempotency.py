@@ -1,0 +1,66 @@
+"""Idempotency keys. An entry commits with its call, so neither survives a crash without the other."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from worldstore.engine.write_set import WriteSet
+from worldstore.errors import Busy, ConstraintViolation, InvalidArguments
+from worldstore.tables.index import HIGHEST, Span
+
+MAX_KEY_CHARACTERS = 255
+_EXPIRED_PER_CALL = 8
+"""More than the one entry that a call adds, so the table shrinks back to the keys that are still kept."""
+
+
+@dataclass(frozen=True)
+class RequestKey:
+    """`fingerprint` stands for the whole request, and `position` for one call's place in it."""
+
+    key: str
+    fingerprint: bytes
+    position: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.key) <= MAX_KEY_CHARACTERS or not self.key.isprintable():
+            message = f"An idempotency key is 1 to {MAX_KEY_CHARACTERS} printable characters."
+            raise InvalidArguments("invalid_idempotency_key", message)
+
+
+def recall(work: WriteSet, key: RequestKey) -> tuple[int, Any] | None:
+    """The transaction and the JSON result of the call that this one repeats."""
+    table, caller = work.idempotency, str.__str__(work.caller.identity or "")
+    for found in islice(work.scan(table, table.indexes[0], Span.of([caller, key.key])), 1):
+        entry = table.unpack(table.read(found) or ())
+        if entry.fingerprint != key.fingerprint and not _expired(work, found):
+            message = "This idempotency key was used for a different request."
+            raise ConstraintViolation("idempotency_conflict", message, "Use a new key for each new request.")
+    cells = table.read((caller, key.key, key.position))
+    if cells is None or _expired(work, cells[:3]):
+        return None
+    entry = table.unpack(cells)
+    return (entry.tx, msgspec.json.decode(entry.result)) if entry.fingerprint == key.fingerprint else None
+
+
+def remember(work: WriteSet, key: RequestKey, result: Any) -> None:
+    table, limit = work.idempotency, work.module.config.limits.idempotency_keys
+    expired = list(
+        islice(work.scan(table, table.indexes[1], Span((), (_oldest_kept(work) - 1, HIGHEST))), _EXPIRED_PER_CALL)
+    )
+    if len(table) >= limit and not expired:
+        message = f"The world already keeps {limit} idempotency keys (limits.idempotency_keys)."
+        raise Busy("too_many_idempotency_keys", message, "Try again when some have expired.")
+    for old in expired:
+        work.write(table, old, None)
+    row = (str.__str__(work.caller.identity or ""), key.key, key.position)
+    work.write(table, row, (*row, key.fingerprint, work.state.tx + 1, msgspec.json.encode(result), work.now))
+
+
+def _oldest_kept(work: WriteSet) -> int:
+    return work.now - int(work.module.config.limits.idempotency_seconds * 1e6)
+
+
+def _expired(work: WriteSet, row: tuple[Any, ...]) -> bool:
+    return bool((work.idempotency.read(row) or ())[-1] < _oldest_kept(work))

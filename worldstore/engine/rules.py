@@ -1,0 +1,51 @@
+"""Which tables each constraint concerns, worked out once so that other tables pay nothing for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from worldstore.declare.marks import OnDelete
+from worldstore.tables.index import Index
+from worldstore.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A column with a delete policy, and an index that starts with it."""
+
+    table: Table
+    field: int
+    policy: OnDelete
+    index: Index
+
+    def __str__(self) -> str:
+        return f"{self.table.schema.cls.__name__}.{self.table.schema.fields[self.field].name}"
+
+
+class Rules:
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self.components = [table for table in tables if table.schema.kind == "component"]
+        self.references = [
+            Reference(table, field, policy, next(i for i in table.indexes if i.schema.columns[0] == field))
+            for table in tables
+            for field, policy in table.schema.delete_policies.items()
+        ]
+        self.restricting = [reference for reference in self.references if reference.policy is OnDelete.RESTRICT]
+        self.acting = [reference for reference in self.references if reference.policy is not OnDelete.RESTRICT]
+
+        self.checked: dict[Table, set[int]] = {}
+        """The fields of each table that are unique or have a delete policy."""
+        for table in tables:
+            unique = [field for index in table.schema.indexes if index.unique for field in index.columns]
+            if fields := {*unique, *table.schema.delete_policies}:
+                self.checked[table] = fields
+        self.special = {*self.checked, *(table for table in tables if not table.schema.logs_updates)}
+        """The tables whose rows a commit cannot simply log."""
+
+        by_class = {table.schema.cls: table for table in tables}
+        self.shape: dict[Table, list[tuple[Table, Table, bool]]] = {}
+        """For each component, the rules that name it: `(one, other, True)` if one requires the other, or `False`."""
+        for table in self.components:
+            for classes, required in ((table.schema.requires, True), (table.schema.forbids, False)):
+                for other in map(by_class.__getitem__, classes):
+                    for named in (table, other):
+                        self.shape.setdefault(named, []).append((table, other, required))

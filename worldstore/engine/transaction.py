@@ -1,0 +1,270 @@
+"""The API of a reducer."""
+
+import math
+import random
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any, NoReturn, TypeAlias, TypeVar, cast, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from worldstore.declare import rows
+from worldstore.declare.archetypes import Part
+from worldstore.declare.identity import Identity
+from worldstore.declare.marks import Entity
+from worldstore.declare.values import from_micros
+from worldstore.engine import despawning, events, kinds, queries, spawning
+from worldstore.engine.column_checks import as_entities, as_entity
+from worldstore.engine.queries import Columns
+from worldstore.engine.spatial import Space
+from worldstore.engine.table_view import TableReader, TableView
+from worldstore.engine.write_set import WriteSet
+from worldstore.errors import UsageError
+
+A = TypeVar("A", bound=rows.Component)
+B = TypeVar("B", bound=rows.Component)
+C = TypeVar("C", bound=rows.Component)
+D = TypeVar("D", bound=rows.Component)
+S = TypeVar("S", bound=rows.StaticTable)
+T = TypeVar("T", bound=rows.Table | rows.Singleton)
+
+Named: TypeAlias = type[rows.Component] | str
+"""A component, by its class, its table name or its key."""
+Without: TypeAlias = Named | Sequence[Named]
+Point: TypeAlias = Sequence[float] | NDArray[Any]
+Entities: TypeAlias = NDArray[np.uint64]
+
+
+class _Ended:
+    def __getattr__(self, name: str) -> NoReturn:
+        raise UsageError("transaction_ended", "This transaction has ended.", "Use a tx only inside its own reducer.")
+
+
+ENDED = cast(WriteSet, _Ended())
+
+
+class Transaction:
+    """Reads see this transaction's own writes. If the reducer raises, none of them happened."""
+
+    __slots__ = ("_work",)
+
+    def __init__(self, work: WriteSet) -> None:
+        self._work = work
+
+    @property
+    def now(self) -> datetime:
+        """The time of this transaction, in UTC. It is fixed, and never before that of an earlier one."""
+        return from_micros(self._work.now)
+
+    @property
+    def caller(self) -> Identity:
+        """Who made the call. `ws.ADMIN` for the admin and for embedded calls."""
+        return cast(Identity, self._work.caller.identity)
+
+    @property
+    def random(self) -> random.Random:
+        """Randomness from a seed that is logged with the commit, and that a client cannot predict."""
+        extras = self._work.more()
+        if extras.random is None:
+            extras.seed = self._work.new_seed()
+            extras.random = random.Random(extras.seed)
+        return extras.random
+
+    @overload
+    def get(self, entity: int, component: type[A]) -> A: ...
+    @overload
+    def get(self, entity: int, component: str) -> Any: ...
+    def get(self, entity: int, component: Named) -> Any:
+        """The entity's component. Raises `NotFound`."""
+        work = self._work
+        table = work.components[component]
+        if type(entity) is not int:
+            entity = as_entity(entity)
+        cells = work.read(table, entity) if table in work.writes else table.read(entity)
+        if cells is None:
+            raise work.missing(table, entity)
+        return table.unpack(cells)
+
+    @overload
+    def find(self, entity: int, component: type[A]) -> A | None: ...
+    @overload
+    def find(self, entity: int, component: str) -> Any: ...
+    def find(self, entity: int, component: Named) -> Any:
+        """The entity's component, or `None` if there is no such component or entity."""
+        table = self._work.components[component]
+        cells = self._work.read(table, entity if type(entity) is int else as_entity(entity))
+        return None if cells is None else table.unpack(cells)
+
+    def has(self, entity: int, component: Named) -> bool:
+        table = self._work.components[component]
+        return self._work.read(table, entity if type(entity) is int else as_entity(entity)) is not None
+
+    def exists(self, entity: int) -> bool:
+        """Whether the entity is live."""
+        return self._work.read(self._work.entities, as_entity(entity)) is not None
+
+    def set(self, entity: int, row: rows.Component) -> None:
+        """Replace the entity's component, or add it, with the defaults of any that it requires."""
+        work = self._work
+        table = work.components[type(row)]
+        if type(entity) is not int:
+            entity = as_entity(entity)
+        if work.read(table, entity) is None:
+            spawning.add_component(work, table, entity, table.pack(row))
+        else:
+            work.write(table, entity, table.pack(row))
+
+    def patch(self, entity: int, component: Named, /, **fields: Any) -> None:
+        """Change some fields of a component that the entity has."""
+        work = self._work
+        table = work.components[component]
+        if type(entity) is not int:
+            entity = as_entity(entity)
+        writes = work.writes
+        cells = work.read(table, entity) if table in writes else table.read(entity)
+        if cells is None:
+            raise work.missing(table, entity)
+        if table in writes:
+            writes[table][entity] = table.patch(cells, fields)
+        else:
+            writes[table] = {entity: table.patch(cells, fields)}
+
+    def remove(self, entity: int, component: Named) -> bool:
+        """Take a component from a live entity. Returns whether it had one."""
+        work, entity = self._work, as_entity(entity)
+        table = work.components[component]
+        work.check_live(entity)
+        if work.read(table, entity) is None:
+            return False
+        spawning.reshape(work, table, entity, None)
+        return True
+
+    def spawn(
+        self, archetype: str | Part | None = None, *parts: Part, at: Point | None = None, owner: str | None = None
+    ) -> Entity:
+        """A new entity: the archetype's components, placed `at` a point, then changed by `parts`."""
+        return cast(Entity, spawning.spawn(self._work, archetype, parts, at, owner))
+
+    def spawn_many(
+        self, archetype: str | None, count: int, *parts: Part, at: ArrayLike | None = None, owner: str | None = None
+    ) -> Entities:
+        """The entities that `count` single spawns would make.
+
+        `at` is one point or one for each entity. A `ws.patch` may give a scalar field an array of `count` values.
+        """
+        return spawning.spawn_many(self._work, archetype, count, parts, at, owner)
+
+    def despawn(self, entity: int) -> None:
+        """Remove a live entity and its components, and apply the delete policies of the columns that name it."""
+        despawning.despawn(self._work, as_entity(entity))
+
+    def despawn_many(self, entities: Iterable[int] | NDArray[Any]) -> None:
+        """Despawn live entities. An id may appear more than once."""
+        despawning.despawn_many(self._work, as_entities(entities))
+
+    def archetype(self, entity: int) -> str | None:
+        """The id of the archetype that the entity was spawned from."""
+        return kinds.kind_of(self._work, as_entity(entity)).archetype
+
+    def owner(self, entity: int) -> Identity | None:
+        work, entity = self._work, as_entity(entity)
+        work.check_live(entity)
+        cells = work.read(work.owners, entity)
+        return None if cells is None else Identity(cells[0])
+
+    def set_owner(self, entity: int, identity: str | None) -> None:
+        work, entity = self._work, as_entity(entity)
+        work.check_live(entity)
+        work.write(work.owners, entity, None if identity is None else (str.__str__(Identity(identity)),))
+
+    def emit(self, event: rows.Event, tags: Iterable[str] = ()) -> None:
+        """Record an event. Its `on_event` hooks run in this transaction, once the reducer has returned."""
+        events.emit(self._work, event, tags)
+
+    # fmt: off
+    @overload
+    def query(self, a: type[A], /, *, without: Without = (), tag: str | None = None) -> list[tuple[Entity, A]]: ...
+    @overload
+    def query(
+        self, a: type[A], b: type[B], /, *, without: Without = (), tag: str | None = None
+    ) -> list[tuple[Entity, A, B]]: ...
+    @overload
+    def query(
+        self, a: type[A], b: type[B], c: type[C], /, *, without: Without = (), tag: str | None = None
+    ) -> list[tuple[Entity, A, B, C]]: ...
+    @overload
+    def query(
+        self, a: type[A], b: type[B], c: type[C], d: type[D], /, *, without: Without = (), tag: str | None = None
+    ) -> list[tuple[Entity, A, B, C, D]]: ...
+    @overload
+    def query(self, *components: Named, without: Without = (), tag: str | None = None) -> list[tuple[Any, ...]]: ...
+    # fmt: on
+    def query(self, *components: Named, without: Without = (), tag: str | None = None) -> list[Any]:
+        """`(entity, *rows)` for each entity that has all of `components` and none of `without`, in id order."""
+        return queries.query(self._work, components, without, tag)
+
+    def columns(
+        self, *components: Named, without: Without = (), tag: str | None = None
+    ) -> tuple[Entities, *tuple[Columns, ...]]:
+        """The entities of `query` as an array, then the aligned `Columns` of each component."""
+        return queries.columns(self._work, components, without, tag)
+
+    @overload
+    def table(self, table: type[T]) -> TableView[T]: ...
+    @overload
+    def table(self, table: type[S]) -> TableReader[S, S]: ...
+    @overload
+    def table(self, table: type[A]) -> TableReader[A, tuple[Entity, A]]: ...
+    @overload
+    def table(self, table: str) -> TableView[Any]: ...
+    def table(self, table: type[rows.Row] | str) -> TableReader[Any, Any]:
+        """A table, a singleton, a static table or a component, to read by key or by index."""
+        return TableView(self, self._work.tables[table])
+
+    def within(
+        self, component: Named, center: Point, radius: float, layer: str | None = None, *, space: int = 0
+    ) -> list[Entity]:
+        """The entities at a distance of at most `radius`, in id order."""
+        return cast("list[Entity]", Space(self._work, component, space, layer).within(center, radius))
+
+    def overlapping(
+        self, component: Named, center: Point, radius: float, layer: str | None = None, *, space: int = 0
+    ) -> list[Entity]:
+        """Like `within`, but an entity counts if any of its bounds radius is in reach."""
+        return cast("list[Entity]", Space(self._work, component, space, layer).overlapping(center, radius))
+
+    def in_box(
+        self, component: Named, low: Point, high: Point, layer: str | None = None, *, space: int = 0
+    ) -> list[Entity]:
+        """The entities from `low` to `high` on every axis, both included, in id order."""
+        return cast("list[Entity]", Space(self._work, component, space, layer).in_box(low, high))
+
+    def in_chunk(
+        self, component: Named, chunk: int | tuple[int, int], layer: str | None = None, *, space: int = 0
+    ) -> list[Entity]:
+        """The entities in a chunk, in id order. `chunk` is a chunk index, or `(chunk_x, chunk_z)` in `space`."""
+        return cast("list[Entity]", Space(self._work, component, space, layer).in_chunk(chunk))
+
+    def nearest(
+        self,
+        component: Named,
+        center: Point,
+        count: int = 1,
+        layer: str | None = None,
+        *,
+        radius: float = math.inf,
+        space: int = 0,
+    ) -> list[Entity]:
+        """Up to `count` entities within `radius`: nearest first, and by id among equals."""
+        return list(Space(self._work, component, space, layer).nearest(center, count, radius)[0].tolist())
+
+    def within_many(
+        self, component: Named, centers: ArrayLike, radius: ArrayLike, layer: str | None = None, *, space: int = 0
+    ) -> tuple[NDArray[np.intp], Entities]:
+        """Every hit of many `within` queries, as two aligned arrays: the center's position, and the entity."""
+        return Space(self._work, component, space, layer).within_many(centers, radius)
+
+    def chunk_index(self, component: Named, point: Point, *, space: int = 0) -> int:
+        """The `chunk_index` that a row at this point has."""
+        return Space(self._work, component, space, None).chunk_index(point)

@@ -1,0 +1,145 @@
+"""The running transaction's view of the world: the committed state under its own pending writes."""
+
+import random
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from worldstore.catalog.catalog import Catalog
+from worldstore.catalog.composition import unknown
+from worldstore.declare.arrow_form import Array
+from worldstore.declare.module import Module
+from worldstore.declare.row_codec import RowCodec
+from worldstore.declare.types import Cell, Cells
+from worldstore.engine.block import Block
+from worldstore.engine.caller import ADMIN_CALLER
+from worldstore.engine.overlay import Overlay
+from worldstore.engine.rules import Rules
+from worldstore.errors import NotFound
+from worldstore.storage.state import State
+from worldstore.tables.index import Index, Span
+from worldstore.tables.row_map import ABSENT
+from worldstore.tables.table import Table
+
+UNTOUCHED: Any = object()
+
+
+class Registry(dict[Any, Any]):
+    """Finds what a class or a name stands for, or raises an error that names the nearest."""
+
+    def __init__(self, noun: str, entries: dict[Any, Any]) -> None:
+        super().__init__(entries)
+        self._noun = noun
+
+    def __missing__(self, wanted: object) -> NoReturn:
+        raise unknown(self._noun, wanted, self)
+
+
+class Extras:
+    """What only some transactions need. Making it on demand keeps the others quick."""
+
+    def __init__(self) -> None:
+        self.seed: bytes | None = None
+        self.random: random.Random | None = None
+        self.emitted = 0
+        self.unhandled: deque[Any] = deque()
+        """Events whose hooks have yet to run."""
+        self.reshaped: set[tuple[Table, int]] = set()
+        """Components added to or removed from an entity, where `requires` or `forbids` names them."""
+        self.despawned: list[int] = []
+        """Kept only if some column restricts despawns."""
+        self.loans: list[Block] = []
+        self.new_kinds: dict[Cells, int] = {}
+
+
+class WriteSet:
+    """One serves every transaction in turn. Nothing in it reaches the state until the commit."""
+
+    def __init__(self, module: Module, catalog: Catalog, state: State, new_seed: Callable[[], bytes]) -> None:
+        self.module = module
+        self.catalog = catalog
+        self.state = state
+        self.new_seed = new_seed
+        named = state.by_name
+        declared = [named[schema.name] for schema in module.tables if schema.kind != "event"]
+        by_name = {name: t for t in declared for name in (t.schema.cls, t.schema.name, t.schema.key) if name}
+        self.tables: dict[Any, Table] = Registry("table", by_name)
+        self.components: dict[Any, Table] = Registry("component", {k: t for k, t in by_name.items() if t.first_field})
+        events = {s.cls: RowCodec(s, catalog.static_data.cells) for s in module.tables if s.kind == "event"}
+        self.event_codecs: dict[Any, RowCodec] = Registry("event", events)
+        self.entities, self.kinds, self.owners = named["_entities"], named["_kinds"], named["_owners"]
+        self.counters, self.events, self.idempotency = named["_counters"], named["_events"], named["_idempotency"]
+        self.rules = Rules(declared)
+        self.kind_ids: dict[Cells, int] = {}
+        """The committed kinds, as far as they have been needed."""
+
+        self.writes: dict[Table, dict[Cell, Cells | None] | Overlay] = {}
+        self.caller = ADMIN_CALLER
+        self.now = 0
+        self.extras: Extras | None = None
+
+    def more(self) -> Extras:
+        if self.extras is None:
+            self.extras = Extras()
+        return self.extras
+
+    def read(self, table: Table, key: Cell) -> Cells | None:
+        if table in self.writes:
+            cells: Cells | None = self.writes[table].get(key, UNTOUCHED)
+            if cells is not UNTOUCHED:
+                return cells
+        return table.read(key)
+
+    def write(self, table: Table, key: Cell, cells: Cells | None) -> None:
+        if table in self.writes:
+            self.writes[table][key] = cells
+        else:
+            self.writes[table] = {key: cells}
+
+    def overlay(self, table: Table) -> Overlay:
+        pending = self.writes.get(table, {})
+        if isinstance(pending, dict):
+            pending = self.writes[table] = Overlay(table, pending)
+        return pending
+
+    def entities_with(self, table: Table) -> Array:
+        return self.overlay(table).entities() if table in self.writes else table.row_map.entities()
+
+    def contains_many(self, table: Table, entities: Array) -> Array:
+        if table in self.writes:
+            return self.overlay(table).contains_many(entities)
+        return np.asarray(table.row_map.get_many(entities) != ABSENT)
+
+    def gather(self, table: Table, entities: Array, fields: Sequence[int]) -> list[Array]:
+        if table in self.writes:
+            return self.overlay(table).gather(entities, fields)
+        return table.gather(table.row_map.get_many(entities), fields)
+
+    def scan(self, table: Table, index: Index, span: Span, *, reverse: bool = False) -> Iterator[Cell]:
+        """The keys of the rows in `span`, in the index's order. Finish with the iterator before the next write."""
+        if table in self.writes:
+            return (entry[-1] for entry in self.overlay(table).scan(index, span, reverse=reverse))
+        return (entry[-1] for entry in index.scan(span, reverse=reverse))
+
+    def counter(self, name: str) -> int:
+        """The last value that the counter handed out."""
+        cells = self.read(self.counters, name)
+        return 0 if cells is None else int(cells[1])
+
+    def set_counter(self, name: str, last: int) -> None:
+        self.write(self.counters, name, (name, last))
+
+    def check_live(self, entity: int) -> None:
+        if self.read(self.entities, entity) is None:
+            raise unknown_entity(entity)
+
+    def missing(self, table: Table, entity: int) -> NotFound:
+        if self.read(self.entities, entity) is None:
+            return unknown_entity(entity)
+        return NotFound("missing_component", f"Entity {entity} has no {table.schema.cls.__name__}.")
+
+
+def unknown_entity(entity: int) -> NotFound:
+    return NotFound("unknown_entity", f"There is no entity {entity if entity.bit_length() < 256 else 'of that id'}.")

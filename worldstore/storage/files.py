@@ -1,0 +1,101 @@
+"""The one interface to the disk. Tests subclass it to record operations and inject faults."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+SCRATCH_SUFFIX = ".tmp"
+
+
+class Files:
+    """Each method is one step that a crash can come before or after. Failures are `OSError`s."""
+
+    def names(self, folder: Path) -> list[str]:
+        return sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+
+    def read(self, path: Path, limit: int = -1) -> bytes:
+        with path.open("rb") as file:
+            return file.read(limit)
+
+    def size(self, path: Path) -> int:
+        return path.stat().st_size
+
+    def sha256(self, path: Path) -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def make_folder(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+
+    def open(self, path: Path, mode: int = 0o666) -> int:
+        """A handle that appends to `path`, which is made if it is missing."""
+        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), mode)
+
+    def write(self, handle: int, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(handle, rest) :]
+
+    def sync(self, handle: int) -> None:
+        if sys.platform == "darwin":  # where fsync leaves the data in the drive's cache
+            import fcntl
+
+            fcntl.fcntl(handle, fcntl.F_FULLFSYNC)
+        elif sys.platform == "win32":
+            os.fsync(handle)
+        else:
+            os.fdatasync(handle)
+
+    def truncate(self, handle: int, size: int) -> None:
+        os.ftruncate(handle, size)
+
+    def close(self, handle: int) -> None:
+        os.close(handle)
+
+    def rename(self, source: Path, target: Path) -> None:
+        source.replace(target)
+
+    def remove(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+
+    def sync_folder(self, folder: Path) -> None:
+        if sys.platform != "win32":
+            handle = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+
+
+def make_durable_folder(files: Files, folder: Path) -> None:
+    if not folder.is_dir():
+        make_durable_folder(files, folder.parent)
+        files.make_folder(folder)
+        files.sync_folder(folder.parent)
+
+
+def sync_file(files: Files, path: Path, parts: Sequence[bytes] = (), mode: int = 0o666) -> None:
+    """Append `parts`, if any, and make the file's content durable."""
+    handle = files.open(path, mode)
+    try:
+        for part in parts:
+            files.write(handle, part)
+        files.sync(handle)
+    finally:
+        files.close(handle)
+
+
+def publish(files: Files, scratch: Path, target: Path) -> None:
+    """Give a synced file its name, durably."""
+    files.rename(scratch, target)
+    files.sync_folder(target.parent)
+
+
+def write_atomically(files: Files, path: Path, data: bytes, mode: int = 0o666) -> None:
+    """After a crash, `path` has all of `data` or is as it was."""
+    scratch = path.with_name(path.name + SCRATCH_SUFFIX)
+    files.remove(scratch)
+    sync_file(files, scratch, [data], mode)
+    publish(files, scratch, path)

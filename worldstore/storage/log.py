@@ -1,0 +1,166 @@
+"""Appending to the commit log, with group commit."""
+
+import contextlib
+import logging
+import secrets
+import threading
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+from worldstore.declare.stored import StoredSchema
+from worldstore.errors import StorageFailed
+from worldstore.storage import segment
+from worldstore.storage.files import Files, make_durable_folder, write_atomically
+from worldstore.storage.manifest import Manifest, write_manifest
+
+MAX_QUEUED_BYTES = 64 << 20
+"""Beyond this, the writer waits for the disk."""
+
+logger = logging.getLogger("worldstore")
+
+
+class Log:
+    """The log of a world in memory: it keeps nothing, so everything is at once as durable as it will be."""
+
+    def __init__(self, durable_tx: int = 0) -> None:
+        self.durable_tx = durable_tx
+        self.failure: str | None = None
+        """Once this is set, nothing more becomes durable."""
+        self.written_bytes = 0
+        self.syncs = 0
+
+    def append(self, record: bytes) -> None:
+        """Queue the next transaction's record. Only the holder of the writer's lock calls this."""
+        self.durable_tx += 1
+
+    def sync(self, tx: int) -> None:
+        """Return once `tx` is durable, or raise `StorageFailed`. Any thread may call this."""
+        if tx > self.durable_tx:
+            raise self.error()
+
+    def _fail(self, cause: BaseException) -> None:
+        if self.failure is None:
+            self.failure = f"{type(cause).__name__}: {getattr(cause, 'strerror', None) or cause}".rstrip(": ")
+            logger.error("The world is now read-only, at transaction %d.", self.durable_tx, exc_info=cause)
+
+    def stop(self, cause: BaseException) -> None:
+        """Make what is queued durable, and take nothing more."""
+        self._fail(cause)
+
+    def error(self) -> StorageFailed:
+        message = f"A commit failed ({self.failure}). The world is read-only, at transaction {self.durable_tx}."
+        return StorageFailed("storage_failed", message, "Remove the cause, then reopen the world.")
+
+
+class CommitLog(Log):
+    """It has no thread of its own: whoever calls `sync` writes all that is queued, while the writer goes on.
+
+    Each writer starts a new segment, under a higher epoch, at its first commit. Reading writes nothing.
+    """
+
+    def __init__(self, files: Files, folder: Path, found: Manifest, schema: StoredSchema, segment_bytes: int) -> None:
+        super().__init__(found.durable_tx)
+        self.world_id = found.world_id
+        self.epoch = found.epoch + 1
+        self.on_durable: Callable[[], None] = lambda: None
+        self._files = files
+        self._folder = folder
+        self._schema = schema
+        self._segment_bytes = segment_bytes
+        self._queue: deque[bytes] = deque()
+        self._appended_bytes = 0
+        self._flush_lock = threading.Lock()
+        self._handle: int | None = None
+        self._first_tx = self._salt = self._size = 0
+
+    def append(self, record: bytes) -> None:
+        self._queue.append(record)
+        self._appended_bytes += len(record)
+        if self._appended_bytes - self.written_bytes > MAX_QUEUED_BYTES:
+            with self._flush_lock:
+                self._flush()
+
+    def sync(self, tx: int) -> None:
+        if tx > self.durable_tx:
+            with self._flush_lock:
+                if tx > self.durable_tx:
+                    self._flush()
+            super().sync(tx)
+
+    def _flush(self) -> None:
+        if self.failure is not None or not self._queue:
+            return
+        try:
+            records = [self._queue.popleft() for _ in range(len(self._queue))]
+            handle = self._handle
+            if handle is None or self._size >= self._segment_bytes:
+                handle = self._start_segment()
+            size = self._write_frame(handle, records)
+            self._files.sync(handle)
+            self._size += size
+            self.durable_tx += len(records)
+            self.written_bytes += sum(map(len, records))
+            self.syncs += 1
+            if not self._queue:
+                # No next group will vouch for this one, and without that, damage to it would pass for a torn tail.
+                self._size += self._write_frame(handle, [])
+        except BaseException as error:
+            self._abandon(error)
+            if not isinstance(error, Exception):
+                raise
+        self.on_durable()
+
+    def _write_frame(self, handle: int, records: list[bytes]) -> int:
+        parts = segment.encode_frame(self._salt, self.durable_tx + 1, self.durable_tx, records)
+        for part in parts:
+            self._files.write(handle, part)
+        return sum(map(len, parts))
+
+    def _start_segment(self) -> int:
+        self._close_segment()
+        first_tx, salt = self.durable_tx + 1, secrets.randbits(32)
+        header = segment.encode_header(segment.SegmentHeader(self.world_id, self.epoch, first_tx, salt, self._schema))
+        path = segment.segment_path(self._folder, first_tx)
+        make_durable_folder(self._files, path.parent)
+        write_atomically(self._files, path, header)
+        self._first_tx, self._salt, self._size = first_tx, salt, len(header)
+        self._write_manifest()
+        self._handle = self._files.open(path)
+        return self._handle
+
+    def _close_segment(self) -> None:
+        if self._handle is not None:
+            self._files.sync(self._handle)
+            handle, self._handle = self._handle, None
+            self._files.close(handle)
+
+    def _write_manifest(self) -> None:
+        write_manifest(self._files, self._folder, Manifest(self.world_id, self.epoch, self._first_tx, self.durable_tx))
+
+    def _abandon(self, cause: BaseException) -> None:
+        """After a failed fsync, the page cache may show bytes that the disk never got. Cut them off, if it will."""
+        self._fail(cause)
+        handle, self._handle = self._handle, None
+        if handle is not None:
+            with contextlib.suppress(OSError):
+                self._files.truncate(handle, self._size)
+                self._files.sync(handle)
+            with contextlib.suppress(OSError):
+                self._files.close(handle)
+
+    def stop(self, cause: BaseException) -> None:
+        with self._flush_lock:
+            self._flush()
+            self._abandon(cause)
+
+    def seal(self) -> None:
+        """Record a clean shutdown: from now on, any loss from the log is damage and not a torn tail."""
+        with self._flush_lock:
+            self._flush()
+            if self._handle is not None:
+                try:
+                    self._close_segment()
+                    self._write_manifest()
+                except OSError as error:
+                    self._abandon(error)

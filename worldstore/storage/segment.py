@@ -1,0 +1,114 @@
+"""The format of a log segment: a header, then one frame for each group of records that was synced together."""
+
+import re
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from worldstore.changes.codec import group_header
+from worldstore.declare.stored import StoredSchema
+from worldstore.storage import envelope
+from worldstore.storage.files import Files
+
+FOLDER = "log"
+_MAGIC = b"WSLOG\r\n\0"
+_FRAME_MAGIC = b"\xf7WSF"
+_FRAME = struct.Struct("<4sQQIQI")  # magic, first tx, durable tx, records, payload length, payload checksum
+_CHECKSUM = struct.Struct("<I")
+_FRAME_BYTES = _FRAME.size + _CHECKSUM.size
+_JOIN_BELOW_BYTES = 1 << 20
+
+
+class SegmentHeader(msgspec.Struct, frozen=True):
+    world_id: str
+    epoch: int
+    first_tx: int
+    salt: int
+    """Seeds the checksum of each frame header, so that users' bytes cannot pass for a frame."""
+    schema: StoredSchema
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A frame with no records is a mark: it only says what was durable."""
+
+    offset: int
+    end: int
+    first_tx: int
+    durable_tx: int
+    count: int
+    payload_checksum: int
+
+    @property
+    def last_tx(self) -> int:
+        return self.first_tx + self.count - 1
+
+
+def segment_path(folder: Path, first_tx: int) -> Path:
+    return folder / FOLDER / f"{first_tx:020}.log"
+
+
+def list_segments(files: Files, folder: Path) -> list[int]:
+    """The first transaction of each segment, ascending."""
+    return [int(name[:20]) for name in files.names(folder / FOLDER) if re.fullmatch(r"[0-9]{20}\.log", name)]
+
+
+def encode_header(header: SegmentHeader) -> bytes:
+    return envelope.seal(_MAGIC, header)
+
+
+def encode_frame(salt: int, first_tx: int, durable_tx: int, records: Sequence[bytes]) -> list[bytes]:
+    """The frame, in parts to write in turn. A large record is not copied."""
+    parts = [group_header(records), *records] if records else []
+    length = sum(map(len, parts))
+    if length < _JOIN_BELOW_BYTES * len(records):
+        parts = [b"".join(parts)]
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    head = _FRAME.pack(_FRAME_MAGIC, first_tx, durable_tx, len(records), length, checksum)
+    head += _CHECKSUM.pack(zlib.crc32(head, salt))
+    return [b"".join([head, *parts])] if length < _JOIN_BELOW_BYTES else [head, *parts]
+
+
+class Segment:
+    """One segment's bytes, as they were when it was read."""
+
+    def __init__(self, files: Files, folder: Path, first_tx: int) -> None:
+        self.path = segment_path(folder, first_tx)
+        self.data = files.read(self.path)
+        self.header, self.start = envelope.unseal(_MAGIC, SegmentHeader, self.path, self.data)
+        self._view = memoryview(self.data)
+
+    def frames(self) -> Iterator[Frame]:
+        """The sound frames from the start, up to the end of the file or the first damage."""
+        offset, next_tx = self.start, self.header.first_tx
+        while (frame := self._frame_at(offset)) and frame.first_tx == next_tx:
+            if frame.end > len(self.data) or zlib.crc32(self.payload(frame)) != frame.payload_checksum:
+                return
+            yield frame
+            offset, next_tx = frame.end, next_tx + frame.count
+
+    def payload(self, frame: Frame) -> memoryview:
+        return self._view[frame.offset + _FRAME_BYTES : frame.end]
+
+    def durable_tx_after(self, offset: int) -> int:
+        """The highest transaction that any frame header from `offset` on calls durable."""
+        durable_tx = 0
+        while (offset := self.data.find(_FRAME_MAGIC, offset)) >= 0:
+            if frame := self._frame_at(offset):
+                durable_tx = max(durable_tx, frame.durable_tx)
+            offset += 1
+        return durable_tx
+
+    def _frame_at(self, offset: int) -> Frame | None:
+        head = self.data[offset : offset + _FRAME.size]
+        checksum = self.data[offset + _FRAME.size : offset + _FRAME_BYTES]
+        if checksum != _CHECKSUM.pack(zlib.crc32(head, self.header.salt)):
+            return None
+        _, first_tx, durable_tx, count, length, payload_checksum = _FRAME.unpack(head)
+        return Frame(offset, offset + _FRAME_BYTES + length, first_tx, durable_tx, count, payload_checksum)

@@ -1,0 +1,106 @@
+"""Calls and reads on behalf of one caller."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from worldstore.engine.caller import Caller
+from worldstore.engine.transaction import Named
+from worldstore.errors import Error, StorageFailed, UsageError
+from worldstore.world import reads
+from worldstore.world.calls import Call, Target, bind_all, check_identified, check_target, split_call
+from worldstore.world.description import describe
+from worldstore.world.runtime import Runtime
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Access:
+    """A world as one caller has it, with the permissions that they would have over HTTP. It is thread-safe."""
+
+    def __init__(self, runtime: Runtime, caller: Caller) -> None:
+        self._runtime = runtime
+        self._engine = runtime.engine
+        self._caller = caller
+        self._permitted = runtime.permitted[caller.admin]
+
+    def call(self, reducer: Target, /, **arguments: Any) -> Any:
+        """Run a reducer as one transaction, and return its result once that is durable."""
+        check_identified(self._caller)
+        found, engine = self._permitted[check_target(reducer)], self._engine
+        bound = found.bind(arguments)
+        try:
+            tx, result, _ = engine.call(found, bound, self._caller)
+        except Error:
+            engine.wait_for_refusal()
+            raise
+        engine.wait_durable(tx)
+        return result
+
+    def call_many(self, calls: Iterable[Call], *, atomic: bool = False) -> list[Any]:
+        """Run `(reducer, arguments)` pairs in order, and return their results once all are durable.
+
+        Each call is a transaction, and one that fails has its `Error` in place of a result. With `atomic`, all are
+        one transaction, and a failure is raised with its `index`.
+        """
+        check_identified(self._caller)
+        engine = self._engine
+        try:
+            if atomic:
+                bound = bind_all(self._permitted, calls, json=False)
+                results = engine.call_together(bound, self._caller, None, batch=True)[1]
+            else:
+                results = self._call_each(calls)
+        except Exception:
+            engine.wait_for_refusal()
+            raise
+        engine.wait_durable(engine.last_tx)
+        return results
+
+    def _call_each(self, calls: Iterable[Any]) -> list[Any]:
+        run, permitted, caller = self._engine.call, self._permitted, self._caller
+        results = []
+        for call in calls:
+            try:
+                quick = type(call) is tuple and len(call) == 2 and type(call[0]) is str
+                target, arguments = call if quick else split_call(call)
+                reducer = permitted[target]
+                results.append(run(reducer, reducer.bind(arguments), caller)[1])
+            except Error as error:
+                if isinstance(error, StorageFailed) or (isinstance(error, UsageError) and not self._engine.usable()):
+                    raise
+                results.append(error)
+        return results
+
+    def sql(self, query: str, params: Sequence[Any] | Mapping[str, Any] | None = None) -> "pa.Table":
+        """Run one read-only statement over one committed state."""
+        return self._runtime.sql().query(query, params, admin=self._caller.admin).table
+
+    def entity(self, entity: int) -> dict[str, Any]:
+        """What `GET /v1/entities/{id}` gives."""
+        return reads.read_durably(self._engine, lambda work: reads.entity(work, self._caller, entity))
+
+    def near(
+        self,
+        center: Sequence[float],
+        radius: float = math.inf,
+        *,
+        component: Named | None = None,
+        layer: str | None = None,
+        space: int = 0,
+        limit: int = 100,
+    ) -> dict[str, Any]:
+        """What `GET /v1/near` gives: the nearest entities within `radius`."""
+        options = (center, radius, component, layer, space, limit)
+        return reads.read_durably(self._engine, lambda work: reads.near(work, self._caller, *options))
+
+    def events(
+        self, *, after: int = 0, limit: int = 100, kind: str | None = None, tag: str | None = None
+    ) -> dict[str, Any]:
+        """What `GET /v1/events` gives: a page of events, oldest first. Pass its `next` as `after` to go on."""
+        return reads.read_durably(self._engine, lambda work: reads.events(work, self._caller, after, limit, kind, tag))
+
+    def schema(self) -> dict[str, Any]:
+        """What `GET /v1/schema` gives."""
+        return describe(self._engine, self._caller)

@@ -1,0 +1,64 @@
+"""What a caller may call, and the shapes in which calls are given."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NoReturn, TypeAlias
+
+from worldstore.catalog.composition import unknown
+from worldstore.engine.caller import Caller
+from worldstore.engine.reducer import Bound, Reducer
+from worldstore.errors import Error, Forbidden, InvalidArguments, Unauthorized, quote
+
+Target: TypeAlias = str | Callable[..., Any]
+"""A reducer's name, or its function."""
+Call: TypeAlias = tuple[Target, Mapping[str, Any]] | Mapping[str, Any]
+"""`(reducer, arguments)`, or `{"reducer": reducer, "args": arguments}`."""
+
+
+class Permitted(dict[Any, Reducer]):
+    """The reducers open to the admin, or to anyone else, by name and by function. Any other key raises."""
+
+    def __init__(self, reducers: Mapping[str, Reducer], *, admin: bool) -> None:
+        allowed = [reducer for reducer in reducers.values() if admin or reducer.public]
+        super().__init__({key: reducer for reducer in allowed for key in (reducer.name, reducer.function)})
+        self._reducers = reducers
+
+    def __missing__(self, target: object) -> NoReturn:
+        for reducer in self._reducers.values():
+            if target in (reducer.name, reducer.function):
+                raise Forbidden("forbidden", f"Only the admin may call {reducer.name}.")
+        raise unknown("reducer", target, self)
+
+
+def check_identified(caller: Caller) -> None:
+    if caller.identity is None:
+        raise Unauthorized("missing_token", "Calling a reducer needs a token.", "POST /v1/identity gives one.")
+
+
+def split_call(call: Any) -> tuple[Any, Any]:
+    if isinstance(call, Mapping) and "reducer" in call and call.keys() <= {"reducer", "args"}:
+        target, arguments = call["reducer"], call.get("args", {})
+    elif isinstance(call, tuple | list) and len(call) == 2:
+        target, arguments = call
+    else:
+        raise InvalidArguments("invalid_call", f"A call is a reducer and its arguments, not {quote(call)}.")
+    return check_target(target), arguments
+
+
+def check_target(target: Any) -> Any:
+    if not isinstance(target, str) and not callable(target):
+        raise InvalidArguments("invalid_call", f"A reducer is given by its name or its function, not {quote(target)}.")
+    return target
+
+
+def bind_all(permitted: Permitted, calls: Iterable[Any], *, json: bool) -> list[tuple[Reducer, Bound]]:
+    """Check every call of an atomic batch before any runs."""
+    bound = []
+    for index, call in enumerate(calls):
+        try:
+            target, arguments = split_call(call)
+            reducer = permitted[target]
+            bound.append((reducer, reducer.bind_json(arguments) if json else reducer.bind(arguments)))
+        except Error as error:
+            error.index = index
+            raise
+    return bound

@@ -1,0 +1,127 @@
+"""What a server needs of a world. Calls here are in JSON form, and do not wait for the disk."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from worldstore.declare.config import Config
+from worldstore.engine.caller import Caller
+from worldstore.engine.idempotency import RequestKey
+from worldstore.errors import Error, LimitExceeded, StorageFailed
+from worldstore.world import reads
+from worldstore.world.access import Access
+from worldstore.world.calls import bind_all, check_identified, split_call
+from worldstore.world.world import World
+
+if TYPE_CHECKING:
+    from worldstore.sql import QueryResult
+
+Outcome = tuple[int, Any]
+"""A transaction number, and a result in JSON form."""
+
+
+class Gateway:
+    """Before replying to `call` or `batch`, with a result or an error, note `last_tx` and wait until it is durable."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._runtime = world._runtime
+        self._engine = world._engine
+        self.config: Config = self._engine.module.config
+        self.data_folder: Path | None = self._engine.folder.path if self._engine.folder else None
+
+    @property
+    def last_tx(self) -> int:
+        return self._engine.last_tx
+
+    @property
+    def durable_tx(self) -> int:
+        return self._engine.log.durable_tx
+
+    def wait_durable(self, tx: int) -> None:
+        """Write and sync all that is queued, unless `tx` is durable already. Raises `StorageFailed`."""
+        self._engine.wait_durable(tx)
+
+    def call(self, caller: Caller, name: str, arguments: Any, key: str | None = None) -> Outcome:
+        """`key` is an idempotency key."""
+        check_identified(caller)
+        return self._call(caller, name, arguments, None if key is None else RequestKey(key, _hash([name, arguments])))
+
+    def batch(
+        self, caller: Caller, calls: Sequence[Any], *, atomic: bool, key: str | None = None
+    ) -> Sequence[Outcome | Error]:
+        """`calls` are `{"reducer", "args"}` objects. An atomic batch raises its failure, with its `index`."""
+        check_identified(caller)
+        if len(calls) > self.config.limits.batch_calls:
+            message = f"A batch has at most {self.config.limits.batch_calls} calls (limits.batch_calls)."
+            raise LimitExceeded("batch_too_large", message)
+        request = None if key is None else RequestKey(key, _hash({"calls": calls, "atomic": atomic}))
+        if atomic:
+            bound = bind_all(self._runtime.permitted[caller.admin], calls, json=True)
+            tx, _, results = self._engine.call_together(bound, caller, request, batch=True)
+            return [(tx, result) for result in results]
+        if request is not None:
+            self._engine.check_key(caller, request)
+        outcomes: list[Outcome | Error] = []
+        for position, call in enumerate(calls):
+            try:
+                keyed = request and RequestKey(request.key, request.fingerprint, position)
+                outcomes.append(self._call(caller, *split_call(call), keyed))
+            except StorageFailed:
+                raise
+            except Error as error:
+                outcomes.append(error)
+        return outcomes
+
+    def _call(self, caller: Caller, name: str, arguments: Any, key: RequestKey | None) -> Outcome:
+        reducer = self._runtime.permitted[caller.admin][name]
+        bound = reducer.bind_json(arguments)
+        if key is None:
+            tx, _, result = self._engine.call(reducer, bound, caller)
+            return tx, result
+        tx, _, results = self._engine.call_together([(reducer, bound)], caller, key, batch=False)
+        return tx, results[0]
+
+    def access(self, caller: Caller) -> Access:
+        """For reads. They wait for the disk, so run them off the event loop."""
+        return Access(self._runtime, caller)
+
+    def sql(self, caller: Caller, query: str, params: Sequence[Any] | Mapping[str, Any] | None) -> "QueryResult":
+        return self._runtime.sql().query(query, params, admin=caller.admin)
+
+    def dimensions(self, caller: Caller, component: str | None) -> int:
+        """How many coordinates `Access.near` needs."""
+        table = reads.read_durably(self._engine, lambda work: reads.spatial_component(work, caller, component))
+        return len(table.schema.placement.axes)
+
+    def announce(self, url: str) -> None:
+        """Tell whoever finds the data folder locked where its world is served."""
+        if self._engine.folder is not None:
+            self._engine.folder.lock.announce(url)
+
+    def health(self) -> dict[str, Any]:
+        """`ok` is false while writes fail. It takes no lock, so it answers during a long reducer."""
+        log, checkpointer = self._engine.log, self._runtime.checkpointer
+        return {
+            "ok": log.failure is None,
+            "tx": log.durable_tx,
+            "storage_failure": log.failure,
+            "checkpoint_tx": self._engine.folder.checkpoint_tx if self._engine.folder else 0,
+            "checkpoint_failure": checkpointer.failure if checkpointer else None,
+        }
+
+    def counters(self) -> dict[str, int]:
+        """Totals since the world was opened, and its present size."""
+        log = self._engine.log
+        return {
+            "log_bytes": log.written_bytes,
+            "log_syncs": log.syncs,
+            "entities": len(self._engine.state.by_name["_entities"]),
+        }
+
+
+def _hash(request: Any) -> bytes:
+    return hashlib.sha256(msgspec.json.encode(request, order="sorted")).digest()[:16]

@@ -1,0 +1,138 @@
+"""Reads other than SQL, in JSON form. What a caller may not see does not exist for them."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from worldstore.catalog.composition import unknown
+from worldstore.declare import json_form
+from worldstore.engine import kinds
+from worldstore.engine.caller import Caller
+from worldstore.engine.column_checks import as_entity
+from worldstore.engine.engine import Engine
+from worldstore.engine.events import EVENT_COUNTER
+from worldstore.engine.spatial import Space
+from worldstore.engine.write_set import WriteSet, unknown_entity
+from worldstore.errors import InvalidArguments, StorageFailed, quote
+from worldstore.tables.table import Table
+
+Result = TypeVar("Result")
+
+MAX_EVENTS_SCANNED = 20_000
+"""For one page of the feed, so that a filter that matches little cannot hold up the writer."""
+
+
+def read_durably(engine: Engine, read: Callable[[WriteSet], Result]) -> Result:
+    """What `read` gives or raises, once the state that it saw is durable."""
+
+    def attempt() -> Result:
+        tx = 0
+        try:
+            with engine.viewing() as work:
+                tx = work.state.tx
+                return read(work)
+        finally:
+            engine.wait_durable(tx)
+
+    try:
+        return attempt()
+    except StorageFailed:
+        return attempt()  # on the last durable state, which the world has now gone back to
+
+
+def entity(work: WriteSet, caller: Caller, given: Any) -> dict[str, Any]:
+    id = as_entity(given)
+    rows = ((table, table.read(id)) for table in _visible_components(work, caller))
+    components = {table.schema.name: table.codec.to_json(cells) for table, cells in rows if cells is not None}
+    if not components and not caller.admin:
+        raise unknown_entity(id)
+    kind, owner = kinds.kind_of(work, id), work.owners.read(id)
+    return {
+        "entity_id": str(id),
+        "archetype": kind.archetype,
+        "variant": kind.variant,
+        "persistence": kind.persistence,
+        "tags": kind.tags,
+        "owner": owner and owner[0],
+        "components": components,
+        "tx": work.state.tx,
+    }
+
+
+def near(
+    work: WriteSet,
+    caller: Caller,
+    center: Sequence[float],
+    radius: float = math.inf,
+    component: Any = None,
+    layer: str | None = None,
+    space: int = 0,
+    limit: int = 100,
+) -> dict[str, Any]:
+    table = spatial_component(work, caller, component)
+    count = check_page_size(work, limit)
+    entities, distances = Space(work, table.schema.cls, space, layer).nearest(center, count + 1, radius)
+    found = [
+        {
+            "entity_id": str(id),
+            "distance": distance,
+            "archetype": kinds.kind_of(work, id).archetype,
+            "at": table.place(table.read(id) or ())[0],
+        }
+        for id, distance in zip(entities[:count].tolist(), distances[:count].tolist(), strict=True)
+    ]
+    return {"tx": work.state.tx, "component": table.schema.name, "entities": found, "more": len(entities) > count}
+
+
+def spatial_component(work: WriteSet, caller: Caller, named: Any) -> Table:
+    """The component that a caller names, or else the only spatial one that they can see."""
+    visible = _visible_components(work, caller)
+    if named is not None:
+        names = {name: table for table in visible for name in (table.schema.cls, table.schema.name, table.schema.key)}
+        if named not in names:
+            raise unknown("component", named, names)
+        visible = [names[named]]
+    spatial = [table for table in visible if table.schema.spatial]
+    if not spatial:
+        message = f"{visible[0].schema.name} is not spatial." if named is not None else "No component is spatial."
+        raise InvalidArguments("not_spatial", message)
+    if len(spatial) > 1:
+        hint = f"Give component as one of: {', '.join(table.schema.name for table in spatial)}."
+        raise InvalidArguments("missing_argument", "More than one component is spatial.", hint)
+    return spatial[0]
+
+
+def events(
+    work: WriteSet, caller: Caller, after: int = 0, limit: int = 100, kind: str | None = None, tag: str | None = None
+) -> dict[str, Any]:
+    count, last = check_page_size(work, limit), work.counter(EVENT_COUNTER)
+    if type(after) is not int or after < 0:
+        raise InvalidArguments("out_of_range", f"after must be a whole number from 0, not {quote(after)}.")
+    visible = {codec.schema.name for codec in work.event_codecs.values() if caller.admin or codec.schema.public}
+    page: list[dict[str, Any]] = []
+    sequence, stop = min(after, last), min(last, after + MAX_EVENTS_SCANNED)
+    while sequence < stop and len(page) < count:
+        sequence += 1
+        tx, time, name, tags, payload = work.events.read(sequence) or ()
+        if (caller.admin or name in visible) and kind in (None, name) and (tag is None or tag in tags):
+            event = {"sequence": sequence, "tx": tx, "time": json_form.time_to_json(time), "kind": name}
+            page.append({**event, "tags": list(tags), "payload": msgspec.json.decode(payload)})
+    # The admin may also ask for a kind that is no longer declared.
+    if kind is not None and kind not in visible and not (caller.admin and (page or after or sequence < last)):
+        raise unknown("event", kind, visible)
+    return {"tx": work.state.tx, "events": page, "next": sequence, "more": sequence < last}
+
+
+def check_page_size(work: WriteSet, limit: Any) -> int:
+    most = work.module.config.limits.page_rows
+    if type(limit) is not int or not 1 <= limit <= most:
+        raise InvalidArguments(
+            "out_of_range", f"limit must be from 1 to {most} (limits.page_rows), not {quote(limit)}."
+        )
+    return limit
+
+
+def _visible_components(work: WriteSet, caller: Caller) -> list[Table]:
+    return [table for table in work.rules.components if caller.admin or table.schema.public]

@@ -1,0 +1,110 @@
+"""`World`: opening a world, and all that its owner can do with it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeAlias, TypeVar
+
+from worldstore.declare.identity import Identity
+from worldstore.declare.loader import load_folder
+from worldstore.declare.module import Module
+from worldstore.declare.rows import Component
+from worldstore.engine.caller import ADMIN_CALLER, Caller
+from worldstore.engine.clock import Clock
+from worldstore.engine.transaction import Transaction
+from worldstore.errors import UsageError
+from worldstore.storage.files import Files
+from worldstore.world.access import Access
+from worldstore.world.log_entries import read_log
+from worldstore.world.reads import read_durably
+from worldstore.world.runtime import Runtime
+
+C = TypeVar("C", bound=Component)
+Source: TypeAlias = str | os.PathLike[str] | Module
+"""A world folder, or a `Module`."""
+
+
+class World(Access):
+    """An open world, with the admin's rights. Get one from `World.open` or `World.memory`."""
+
+    @classmethod
+    def open(
+        cls,
+        source: Source = ".",
+        data: str | os.PathLike[str] | None = None,
+        *,
+        clock: Clock | None = None,
+        seed: int | None = None,
+    ) -> Self:
+        """Open the data folder `data`, by default `data/` in the world folder, or start a new world there.
+
+        `seed` makes `tx.random` repeatable, and so predictable: leave it out where there are players.
+        """
+        module = _load(source)
+        if data is None:
+            if module.folder is None:
+                raise UsageError("no_data_folder", "A world made from a Module needs data=, the folder to keep it in.")
+            data = module.folder / "data"
+        return cls(Runtime(module, Path(data).absolute(), clock, seed, Files()), ADMIN_CALLER)
+
+    @classmethod
+    def memory(cls, source: Source = ".", *, clock: Clock | None = None, seed: int | None = None) -> Self:
+        """A new world that stores nothing. `tx.random` follows `seed`, by default that of `world.toml`."""
+        module = _load(source)
+        return cls(Runtime(module, None, clock, module.config.seed if seed is None else seed, Files()), ADMIN_CALLER)
+
+    def close(self) -> None:
+        """Checkpoint, seal the log and give up the data folder. Closing again does nothing."""
+        self._runtime.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def tx(self) -> int:
+        """The number of the last durable transaction."""
+        return self._engine.log.durable_tx
+
+    @property
+    def warnings(self) -> list[str]:
+        """What opening had to repair, such as a torn tail."""
+        return list(self._engine.folder.warnings) if self._engine.folder else []
+
+    def as_caller(self, identity: str | None) -> Access:
+        """The world as that identity has it. `None` is someone without a token."""
+        return Access(self._runtime, Caller(None if identity is None else Identity(identity)))
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Run the body as a reducer. It is durable when the `with` ends, and rolled back if the body raises."""
+        try:
+            with self._engine.transaction(self._caller) as tx:
+                yield tx
+        except Exception:
+            self._engine.wait_for_refusal()
+            raise
+        self._engine.wait_durable(self._engine.last_tx)
+
+    def get(self, entity: int, component: type[C]) -> C:
+        """`tx.get`, outside a transaction."""
+        return read_durably(self._engine, lambda work: Transaction(work).get(entity, component))
+
+    def find(self, entity: int, component: type[C]) -> C | None:
+        """`tx.find`, outside a transaction."""
+        return read_durably(self._engine, lambda work: Transaction(work).find(entity, component))
+
+    def log(self, *, after: int | None = None, limit: int = 20) -> dict[str, Any]:
+        """What `GET /v1/log` gives: the transactions after the number `after`, or the latest ones."""
+        return read_log(self._engine, after, limit)
+
+    def checkpoint(self) -> int:
+        """Take a checkpoint now, while calls go on. Returns its transaction number."""
+        return self.tx if self._runtime.checkpointer is None else self._runtime.checkpointer.checkpoint()
+
+
+def _load(source: Source) -> Module:
+    return source if isinstance(source, Module) else load_folder(source)
