@@ -1,0 +1,99 @@
+"""Runs a query and collects its rows, within the limits, in Arrow types that are exact and easy to use."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from worldstore.declare.config import Limits
+from worldstore.errors import QueryError
+from worldstore.sql.failures import timed_out
+from worldstore.sql.iso8601 import DAY_MICROSECONDS, interval_parts
+from worldstore.sql.result import SqlType
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+    from duckdb.sqltypes import DuckDBPyType
+
+BATCH_ROWS = 16_384
+MAX_DURATION_DAYS = 100_000_000
+
+_NESTED = ("list", "array", "map", "struct", "tuple", "union")
+_AS_TEXT = dict.fromkeys(("uhugeint", "bignum", "bit", "time with time zone", "geometry", "type"), "VARCHAR")
+_AS_TEXT["variant"] = "JSON"
+"""Types that Arrow would get with a loss, as opaque bytes, or not at all."""
+
+
+def fetch(
+    connection: "DuckDBPyConnection", sql: str, parameters: Mapping[str, Any], limits: Limits
+) -> tuple[pa.Table, tuple[SqlType, ...]]:
+    deadline = time.monotonic() + limits.sql_seconds
+    relation = connection.sql(sql, params=parameters or None)
+    names, kinds = relation.columns, relation.types
+    casts = list(map(_exportable, kinds))
+    if any(casts):
+        items = (f"CAST(#{at} AS {cast})" if cast else f"#{at}" for at, cast in enumerate(casts, 1))
+        relation = relation.project(", ".join(items))
+    batches, rows, size = [], 0, 0
+    with relation.to_arrow_reader(BATCH_ROWS) as reader:
+        for batch in reader:
+            batches.append(batch)
+            rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
+            check_size(rows, size, limits)
+            if time.monotonic() > deadline:
+                raise timed_out(limits)
+        table = pa.Table.from_batches(batches, reader.schema)
+    types = tuple(map(_describe, kinds))
+    return pa.Table.from_arrays(list(map(_simplest, table.columns, types)), names), types
+
+
+def check_size(rows: int, size_bytes: int, limits: Limits) -> None:
+    if rows > limits.sql_rows:
+        message = f"The result has more than {limits.sql_rows} rows."
+        raise QueryError("too_many_rows", message, "Add a LIMIT, or raise limits.sql_rows.")
+    if size_bytes > limits.sql_result_bytes:
+        message = f"The result is larger than {limits.sql_result_bytes} bytes."
+        raise QueryError("result_too_large", message, "Select less, or raise limits.sql_result_bytes.")
+
+
+def _members(kind: "DuckDBPyType") -> list[tuple[str, Any]]:
+    """Without an array's size and a union's tag, which DuckDB counts as children."""
+    members = list(kind.children) if kind.id in _NESTED else []
+    return members[:1] if kind.id == "array" else members[1:] if kind.id == "union" else members
+
+
+def _describe(kind: "DuckDBPyType") -> SqlType:
+    return SqlType(kind.id, str(kind), tuple(_describe(member) for _, member in _members(kind)))
+
+
+def _exportable(kind: "DuckDBPyType") -> str | None:
+    """The type to cast to before Arrow, if there is a need."""
+    members = _members(kind)
+    casts = [_exportable(member) for _, member in members]
+    if not any(casts):
+        return _AS_TEXT.get(kind.id)
+    inner = [cast or str(member) for cast, (_, member) in zip(casts, members, strict=True)]
+    if kind.id in ("list", "array"):
+        return f"{inner[0]}[]"
+    if kind.id in ("struct", "union"):
+        inner = [
+            '"{}" {}'.format(name.replace('"', '""'), text) for (name, _), text in zip(members, inner, strict=True)
+        ]
+    return f"{kind.id}({', '.join(inner)})"
+
+
+def _simplest(column: pa.ChunkedArray, kind: SqlType) -> pa.ChunkedArray:
+    """Where every value fits, sums become `int` for Python in place of `Decimal`, and intervals `timedelta`."""
+    if kind.id == "hugeint":
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())
+    elif kind.id == "interval":
+        intervals = column.combine_chunks()
+        months, days, micros = interval_parts(intervals)
+        if not months.any() and not (np.abs(days) > MAX_DURATION_DAYS).any():
+            nulls = intervals.is_null().to_numpy(zero_copy_only=False)
+            return pa.chunked_array([pa.array(days * DAY_MICROSECONDS + micros, pa.duration("us"), mask=nulls)])
+    return column

@@ -1,0 +1,132 @@
+"""The steps of a query, in order: plan, check parameters, pin, wait for durability, run, release."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from worldstore.errors import QueryError, StorageFailed
+from worldstore.sql import failures, parsing, policy
+from worldstore.sql.bounds import bind
+from worldstore.sql.fetching import check_size, fetch
+from worldstore.sql.parameters import check_parameters
+from worldstore.sql.plans import Plan, Planner
+from worldstore.sql.relations import Pinned, Pins, Relation
+from worldstore.sql.result import QueryResult, SqlType
+from worldstore.sql.sandbox import Sandbox
+from worldstore.sql.tree import fold, walk
+from worldstore.sql.visibility import visible_relations
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from worldstore.engine.engine import Engine
+
+MAX_CACHED_PLANS = 512
+MAX_CACHED_CHARACTERS = 8192
+
+
+class SqlEngine:
+    """Any number of threads may query at once."""
+
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+        self._limits = engine.module.config.limits
+        self._sandbox = Sandbox(self._limits)
+        self._relations = {admin: visible_relations(engine.module.tables, admin=admin) for admin in (True, False)}
+        self._cached_plan = lru_cache(MAX_CACHED_PLANS)(self._plan)
+        self._output_types = cache(self._find_output_types)
+        self._function_names = cache(self._find_function_names)
+
+    def query(self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None = None, *, admin: bool) -> QueryResult:
+        """Run one read over one committed, durable state. Raises `QueryError`, or `NotFound` for an unknown table."""
+        self._sandbox.check_open()
+        parsing.check_text(sql, self._limits.sql_characters)
+        plan = (self._cached_plan if len(sql) <= MAX_CACHED_CHARACTERS else self._plan)(sql, admin)
+        parameters = check_parameters(plan, params)
+        pins = Pins()
+        try:
+            try:
+                tx, pinned = self._pin(plan, parameters, pins)
+            except StorageFailed:
+                # The world has gone back to its last durable state.
+                pins.release()
+                tx, pinned = self._pin(plan, parameters, pins)
+            if plan.projection and pinned[0].exact:
+                return self._project(tx, plan.reads[0].relation, pinned[0].to_arrow(), plan.projection)
+            with self._connection(admin, [read.relation for read in plan.reads]) as connection:
+                for read, rows in zip(plan.reads, pinned, strict=True):
+                    connection.register(read.relation.name, rows.to_arrow())
+                for relation in plan.listed:
+                    connection.register(relation.name, relation.empty())
+                return QueryResult(tx, *fetch(connection, sql, parameters, self._limits))
+        finally:
+            pins.release()
+
+    def describe(self, *, admin: bool) -> dict[str, list[tuple[str, str]]]:
+        """The name and SQL type of each column, for each table and view that the caller can query."""
+        return {
+            relation.name: [(name, kind.text) for name, (_, kind) in self._output_types(relation).items()]
+            for relation in self._relations[admin].values()
+        }
+
+    def close(self) -> None:
+        """Interrupt the running queries, and refuse new ones."""
+        self._sandbox.close()
+
+    def _plan(self, sql: str, admin: bool) -> Plan:
+        with self._connection(admin) as connection:
+            tree, as_written = parsing.parse(connection, sql)
+        places = list(walk(tree))
+        policy.check_read_only(places)
+        policy.check_functions(places, self._function_names, admin=admin)
+        return Planner(places, self._relations[admin], admin=admin).plan(as_written=as_written)
+
+    def _pin(self, plan: Plan, parameters: Mapping[str, Any], pins: Pins) -> tuple[int, list[Pinned]]:
+        filters = [[bind(each, read.relation.kinds, parameters) for each in read.conditions] for read in plan.reads]
+        with self._engine.reading() as state:
+            tx = state.tx
+            pinned = [
+                read.relation.pin(state.by_name, read.columns, wanted, pins)
+                for read, wanted in zip(plan.reads, filters, strict=True)
+            ]
+        self._engine.wait_durable(tx)
+        return tx, pinned
+
+    def _project(self, tx: int, relation: Relation, rows: pa.Table, outputs: Sequence[tuple[str, str]]) -> QueryResult:
+        """The rows of a look-up are already the answer, and DuckDB would take many times longer to pass them on."""
+        known = self._output_types(relation)
+        columns, types = [], []
+        for _, name in outputs:
+            column, (arrow_type, kind) = rows[name], known[name]
+            columns.append(column if column.type == arrow_type else column.cast(arrow_type))
+            types.append(kind)
+        table = pa.Table.from_arrays(columns, [name for name, _ in outputs])
+        check_size(len(table), sum(column.get_total_buffer_size() for column in columns), self._limits)
+        return QueryResult(tx, table, tuple(types))
+
+    def _find_output_types(self, relation: Relation) -> dict[str, tuple[pa.DataType, SqlType]]:
+        with self._connection(True) as connection:
+            connection.register("described", relation.empty())
+            table, types = fetch(connection, "FROM described", {}, self._limits)
+        return {field.name: (field.type, kind) for field, kind in zip(table.schema, types, strict=True)}
+
+    def _find_function_names(self) -> frozenset[str]:
+        with self._connection(True) as connection:
+            rows = connection.sql("SELECT DISTINCT function_name FROM duckdb_functions()").fetchall()
+        return frozenset(fold(name) for (name,) in rows)
+
+    @contextmanager
+    def _connection(self, admin: bool, read: Sequence[Relation] = ()) -> Iterator["DuckDBPyConnection"]:
+        """A connection whose errors become ours."""
+        import duckdb
+
+        try:
+            with self._sandbox.connection() as connection:
+                yield connection
+        except (duckdb.Error, pa.ArrowException, OSError, MemoryError, UnicodeDecodeError) as error:
+            if self._sandbox.closed:
+                raise QueryError("query_interrupted", "The world was closed while the query ran.") from None
+            raise failures.translate(error, self._limits, self._relations[admin], read) from None

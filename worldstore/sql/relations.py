@@ -1,0 +1,176 @@
+"""The tables and views that SQL reads. Each pins its rows under the writer's lock, and makes Arrow of them later."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from worldstore.declare import arrow_form
+from worldstore.declare import types as t
+from worldstore.declare.arrow_form import Array
+from worldstore.declare.schema import CHUNK_BIAS, TableSchema
+from worldstore.sql.bounds import Filter
+from worldstore.sql.lookups import find_rows, rows_of_entities
+from worldstore.sql.tree import fold
+from worldstore.tables import grid
+from worldstore.tables.pinned import PinnedRows
+from worldstore.tables.table import Table
+
+_TEXT: t.Type = t.StrType()
+_TAGS: t.Type = t.ListType(_TEXT)
+_JSON = pa.json_(pa.large_string())
+
+
+class Pins:
+    """Every pin of one query, so that none outlives it."""
+
+    def __init__(self) -> None:
+        self._held: list[PinnedRows] = []
+
+    def add(self, table: Table, rows: Array | None = None) -> PinnedRows:
+        self._held.append(table.pin(rows))
+        return self._held[-1]
+
+    def release(self) -> None:
+        while self._held:
+            self._held.pop().release()
+
+
+class Pinned(NamedTuple):
+    to_arrow: Callable[[], pa.Table]
+    exact: bool = False
+    """Whether these are just the rows that pass the filters, in memory of their own."""
+
+
+class Relation(ABC):
+    def __init__(self, name: str, columns: Mapping[str, t.Type]) -> None:
+        self.name = name
+        self.columns = dict(columns)
+        self.kinds = {fold(column): kind for column, kind in columns.items()}
+
+    def empty(self) -> pa.Table:
+        return pa.schema([(name, arrow_form.arrow_type(kind)) for name, kind in self.columns.items()]).empty_table()
+
+    @abstractmethod
+    def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
+        """The columns `names` of at least the rows that pass any of `filters`. Keeps nothing of `tables`."""
+
+
+def _rows_by(table: Table, filters: Sequence[Filter], column: str, stored_as: str) -> Array | None:
+    """A look-up in a table by the one column that a view shares with it."""
+    found = find_rows(table, [{stored_as: wanted[column]} if column in wanted else {} for wanted in filters])
+    return None if found is None else found.rows
+
+
+class Stored(Relation):
+    def __init__(self, schema: TableSchema) -> None:
+        super().__init__(schema.name, {column.name: column.type for column in schema.columns})
+
+    def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
+        found = find_rows(tables[self.name], filters)
+        pinned = pins.add(tables[self.name], None if found is None else found.rows)
+        return Pinned(lambda: pinned.to_arrow(names), found is not None and found.exact)
+
+
+class Chunks(Relation):
+    """One row for each occupied chunk of a spatial table."""
+
+    def __init__(self, schema: TableSchema) -> None:
+        small, count = t.IntType(32, signed=True), t.IntType(64, signed=True)
+        columns = {"chunk_index": t.U64, "space": small, "chunk_x": small, "chunk_z": small, "entities": count}
+        super().__init__(f"{schema.name}_chunks", columns)
+        self._table = schema.name
+
+    def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
+        table = tables[self._table]
+        pinned = pins.add(table, _rows_by(table, filters, "chunk_index", "chunk_index"))
+        return Pinned(lambda: self._count(pinned).select(names))
+
+    def _count(self, pinned: PinnedRows) -> pa.Table:
+        chunks, counts = np.unique(pinned.to_arrow(["chunk_index"]).column(0).to_numpy(), return_counts=True)
+        space = (chunks >> grid.SPACE_SHIFT).astype(np.int32)
+        x, z = ((bits & grid.AXIS_MASK).astype(np.int32) - CHUNK_BIAS for bits in (chunks >> grid.AXIS_BITS, chunks))
+        return pa.table([chunks, space, x, z, counts.astype(np.int64)], list(self.columns))
+
+
+class Events(Relation):
+    """The events of some `kinds`, or all."""
+
+    def __init__(self, kinds: Sequence[str] | None) -> None:
+        columns: dict[str, t.Type] = {"tx": t.U64, "time": t.TimeType(), "kind": _TEXT, "tags": _TAGS, "payload": _TEXT}
+        super().__init__("events", {**columns, "sequence": t.U64})
+        self._shown = kinds
+
+    def empty(self) -> pa.Table:
+        return _with_json(super().empty())
+
+    def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
+        pinned = pins.add(tables["_events"], _rows_by(tables["_events"], filters, "sequence", "entity_id"))
+        return Pinned(lambda: self._convert(pinned, names))
+
+    def _convert(self, pinned: PinnedRows, names: Sequence[str]) -> pa.Table:
+        table = pinned.to_arrow(["entity_id" if name == "sequence" else name for name in names]).rename_columns(names)
+        if self._shown is not None:
+            table = table.filter(pc.is_in(pinned.to_arrow(["kind"]).column(0), pa.array(self._shown, pa.string())))
+        return _with_json(table)
+
+
+def _with_json(events: pa.Table) -> pa.Table:
+    at = events.schema.get_field_index("payload")
+    return events if at < 0 else events.set_column(at, "payload", events.column(at).cast(_JSON))
+
+
+class Entities(Relation):
+    """The entities that have one of `components`, or all."""
+
+    def __init__(self, components: Sequence[str] | None) -> None:
+        shared = {"archetype": _TEXT, "variant": _TEXT, "persistence": _TEXT, "tags": _TAGS}
+        super().__init__("entities", {"entity_id": t.ENTITY, **shared, "owner": t.IdentityType()})
+        self._components = components
+
+    def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
+        ids = self._look_up(tables, filters)
+
+        def pin(name: str) -> PinnedRows:
+            return pins.add(tables[name], None if ids is None else np.sort(rows_of_entities(tables[name].row_map, ids)))
+
+        entities, kinds = pin("_entities"), pins.add(tables["_kinds"])
+        owners = pin("_owners") if "owner" in names else None
+        shown = None
+        # A component that every entity has makes the others moot.
+        if self._components is not None and all(len(tables[c]) < len(tables["_entities"]) for c in self._components):
+            shown = [pin(name) for name in self._components if len(tables[name])]
+        return Pinned(lambda: _entities(names, _having(entities.to_arrow(), shown), kinds, owners))
+
+    @staticmethod
+    def _look_up(tables: Mapping[str, Table], filters: Sequence[Filter]) -> Array | None:
+        for name, column in (("_entities", "entity_id"), ("_owners", "owner")):
+            if (rows := _rows_by(tables[name], filters, column, column)) is not None:
+                return tables[name].pages.gather(rows, [0])[0]
+        return None
+
+
+def _having(entities: pa.Table, components: Sequence[PinnedRows] | None) -> pa.Table:
+    if components is None:
+        return entities
+    ids = [chunk for pinned in components for chunk in pinned.to_arrow(["entity_id"]).column(0).chunks]
+    mask = np.isin(entities["entity_id"].to_numpy(), pa.chunked_array(ids, pa.uint64()).to_numpy())
+    return entities.filter(mask)
+
+
+def _entities(names: Sequence[str], entities: pa.Table, kinds: PinnedRows, owners: PinnedRows | None) -> pa.Table:
+    """What kinds share is dictionary-encoded, with the kind column as indexes, so it costs nothing per entity."""
+    columns = {"entity_id": entities["entity_id"]}
+    if shared := [name for name in names if name not in ("entity_id", "owner")]:
+        by_id = kinds.to_arrow(["id", *shared]).sort_by("id")
+        for name in shared:
+            values = by_id[name].combine_chunks()
+            chunks = [pa.DictionaryArray.from_arrays(chunk, values, safe=False) for chunk in entities["kind"].chunks]
+            columns[name] = pa.chunked_array(chunks, pa.dictionary(pa.uint32(), values.type))
+    if owners is not None:
+        owned = owners.to_arrow()
+        columns["owner"] = owned["owner"].take(pc.index_in(entities["entity_id"], owned["entity_id"].combine_chunks()))
+    return pa.table({name: columns[name] for name in names})
