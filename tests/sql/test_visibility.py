@@ -1,5 +1,7 @@
 import pytest
 
+from worldstore.sql import queries
+
 PUBLIC = ["account", "entities", "events", "health", "label", "order", "position", "position_chunks"]
 
 
@@ -34,6 +36,19 @@ def test_hints_name_nothing_private(game, refusal, query):
 def test_the_catalog_lists_what_the_caller_sees(game, query):
     assert sorted(game.admin(query).column(0).to_pylist()) == sorted([*PUBLIC, "brain"])
     assert sorted(game.guest(query).column(0).to_pylist()) == PUBLIC
+
+
+def test_a_running_query_of_the_admin_shows_nothing_to_others(game, monkeypatch):
+    fetch, listed = queries.fetch, []
+
+    def list_tables_meanwhile(*arguments):
+        monkeypatch.undo()
+        listed.extend(game.guest("select view_name from duckdb_views() where not internal").column(0).to_pylist())
+        return fetch(*arguments)
+
+    monkeypatch.setattr(queries, "fetch", list_tables_meanwhile)
+    game.admin("from brain")
+    assert sorted(listed) == PUBLIC
 
 
 @pytest.mark.parametrize("query", ["from pg_settings", "with pg_settings as (from pg_settings) from pg_settings"])

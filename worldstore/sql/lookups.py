@@ -18,7 +18,7 @@ from worldstore.tables.row_map import ABSENT, BLOCK_BITS, BLOCK_SIZE, RowMap
 from worldstore.tables.table import Table
 
 MAX_LOOKUP_ROWS = 8192
-"""Copying more rows would hold the writer up for longer than a scan, which copies none, takes."""
+"""A look-up copies its rows while the writer waits. A scan copies none."""
 MAX_LOOKUP_STRIPS = 256
 
 
