@@ -48,6 +48,12 @@ class Limits(_Section):
     sql_result_bytes: Count = 256 * MIB
     sql_characters: Count = 100_000
     sql_memory_bytes: Annotated[int, Field(ge=16 * MIB, le=2**48)] = 1024 * MIB
+    header_bytes: Annotated[int, Field(ge=1024, le=MIB)] = 16_384
+    calls_in_flight: Count = 10_000
+    read_threads: Annotated[int, Field(gt=0, le=256)] = 4
+    reads_in_flight: Count = 256
+    request_seconds: Seconds = 60
+    shutdown_seconds: Seconds = 5
 
 
 class Config(_Section):

@@ -3,14 +3,17 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from worldstore.declare.config import Config
 from worldstore.engine.caller import Caller
+from worldstore.engine.engine import Engine
 from worldstore.engine.idempotency import RequestKey
-from worldstore.errors import Error, LimitExceeded, StorageFailed
+from worldstore.errors import Error, LimitExceeded, NotFound, StorageFailed
+from worldstore.storage.files import Files
 from worldstore.world import reads
 from worldstore.world.access import Access
 from worldstore.world.calls import bind_all, check_identified, split_call
@@ -32,6 +35,7 @@ class Gateway:
         self._engine = world._engine
         self.config: Config = self._engine.module.config
         self.data_folder: Path | None = self._engine.folder.path if self._engine.folder else None
+        self.files = self._engine.folder.files if self._engine.folder else Files()
 
     @property
     def last_tx(self) -> int:
@@ -97,7 +101,13 @@ class Gateway:
         table = reads.read_durably(self._engine, lambda work: reads.spatial_component(work, caller, component))
         return len(table.schema.placement.axes)
 
-    def announce(self, url: str) -> None:
+    def log(self, after: int | None, limit: int) -> dict[str, Any]:
+        """For the admin only."""
+        if self.data_folder is None:
+            raise NotFound("no_log", "A world in memory keeps no log.")
+        return self.world.log(after=after, limit=limit)
+
+    def announce(self, url: str | None) -> None:
         """Tell whoever finds the data folder locked where its world is served."""
         if self._engine.folder is not None:
             self._engine.folder.lock.announce(url)
@@ -121,6 +131,13 @@ class Gateway:
             "log_syncs": log.syncs,
             "entities": len(self._engine.state.by_name["_entities"]),
         }
+
+
+def is_in_reducer(frame: FrameType | None) -> bool:
+    """Whether an exception raised at `frame` would only roll a transaction back, and not cut into a commit."""
+    while frame is not None and frame.f_code is not Engine._run.__code__:
+        frame = frame.f_back
+    return frame is not None
 
 
 def _hash(request: Any) -> bytes:

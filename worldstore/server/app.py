@@ -1,0 +1,75 @@
+"""The ASGI application. It names the caller, serves calls itself, passes the rest to FastAPI, and sends every error."""
+
+import asyncio
+from typing import Any
+from urllib.parse import parse_qsl
+
+from starlette.types import Receive, Scope, Send
+
+from worldstore.engine.caller import ANONYMOUS, Caller
+from worldstore.errors import Error, InvalidArguments, Unauthorized, quote
+from worldstore.server.api import build_api
+from worldstore.server.failures import ShuttingDown, WrongMethod, internal_error, log_crash
+from worldstore.server.json_input import decode_json
+from worldstore.server.openapi import BATCH_PATH, CALL_PREFIX
+from worldstore.server.replies import send_error, send_json
+from worldstore.server.services import Services
+from worldstore.world.calls import check_identified
+
+
+class App:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._api = build_api(services)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        caller = ANONYMOUS
+        try:
+            headers = dict(scope["headers"])
+            if b"authorization" in headers:
+                caller = self._identify(headers[b"authorization"])
+            if b"content-length" in headers:
+                self._services.bodies.check_size(int(headers[b"content-length"].lstrip(b"0") or 0))
+            if scope["path"].startswith(CALL_PREFIX) or scope["path"] == BATCH_PATH:
+                await send_json(send, 200, await self._call(scope, receive, caller, headers.get(b"idempotency-key")))
+            else:
+                await self._api(self._for_api(scope, caller), receive, send)
+        except asyncio.CancelledError:
+            await send_error(send, ShuttingDown(), caller)
+        except Exception as cause:
+            error = cause if isinstance(cause, Error) else internal_error(cause)
+            log_crash(error)
+            await send_error(send, error, caller)
+
+    def _identify(self, authorization: bytes) -> Caller:
+        scheme, _, token = authorization.partition(b" ")
+        if scheme.lower() != b"bearer":
+            raise Unauthorized("invalid_token", "The Authorization header must be 'Bearer <token>'.")
+        return self._services.tokens.caller(token.lstrip())
+
+    async def _call(self, scope: Scope, receive: Receive, caller: Caller, raw_key: bytes | None) -> dict[str, Any]:
+        """Not a FastAPI route, because FastAPI's work for one request costs several times what a call does."""
+        if scope["method"] != "POST":
+            raise WrongMethod(scope["method"], "POST")
+        check_identified(caller)
+        if scope["query_string"]:
+            _refuse_parameters(scope["query_string"])
+        body = await self._services.bodies.read(receive)
+        request = decode_json(body) if body else {}
+        # Bytes that are not UTF-8 become unprintable, which a key may not be.
+        key = None if raw_key is None else raw_key.decode(errors="surrogateescape")
+        if scope["path"] == BATCH_PATH:
+            return await self._services.calls.batch(caller, request, key)
+        return await self._services.calls.call(caller, scope["path"].removeprefix(CALL_PREFIX), request, key)
+
+    def _for_api(self, scope: Scope, caller: Caller) -> Scope:
+        routed = {**scope, "caller": caller, "services": self._services}
+        if scope.get("method") == "HEAD":
+            routed["method"] = "GET"  # uvicorn keeps the first scope, and so leaves out the body
+        return routed
+
+
+def _refuse_parameters(query: bytes) -> None:
+    for name, _ in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
+        message = f"There is no query parameter {quote(name)}."
+        raise InvalidArguments("unknown_parameter", message, "Arguments go in the body, as JSON.")

@@ -1,0 +1,81 @@
+"""Running calls on the event loop's thread, and holding back their replies. Nothing here is particular to HTTP."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from worldstore.engine.caller import Caller
+from worldstore.errors import Busy, Error
+from worldstore.server.failures import ShuttingDown, error_to_json, log_crash
+from worldstore.server.flusher import Flusher
+from worldstore.server.json_input import check_fields
+from worldstore.world.gateway import Gateway
+
+MAX_LOGGED_CRASHES = 10
+"""Of one batch."""
+
+_BATCH_FIELDS: dict[str, tuple[type, ...]] = {"calls": (list,), "atomic": (bool,)}
+
+
+class Interrupted(KeyboardInterrupt):
+    """Raised inside a reducer to end it. `except Exception` there does not catch it, and it ends a batch too."""
+
+
+class Calls:
+    """Each method gives the reply in JSON form, or raises, once the state that it saw is durable."""
+
+    def __init__(self, gateway: Gateway, flusher: Flusher) -> None:
+        self.in_flight = 0
+        self.statuses: Counter[int] = Counter()
+        """How many calls ended with each status."""
+        self.refusing = False
+        """Set when the server has no more time for calls."""
+        self._gateway = gateway
+        self._flusher = flusher
+        self._limit = gateway.config.limits.calls_in_flight
+
+    async def call(self, caller: Caller, name: str, arguments: Any, key: str | None) -> dict[str, Any]:
+        tx, result = await self._durably(self._gateway.call, caller, name, arguments, key)
+        self.statuses[200] += 1
+        return {"tx": tx, "result": result}
+
+    async def batch(self, caller: Caller, request: Any, key: str | None) -> dict[str, Any]:
+        fields = check_fields(request, _BATCH_FIELDS, "calls")
+        atomic = fields.get("atomic", False)
+        outcomes = await self._durably(lambda: self._gateway.batch(caller, fields["calls"], atomic=atomic, key=key))
+        errors = [outcome for outcome in outcomes if isinstance(outcome, Error)]
+        self.statuses[200] += len(outcomes) - len(errors)
+        self.statuses.update(error.status for error in errors)
+        for crash in [error for error in errors if error.status == 500][:MAX_LOGGED_CRASHES]:
+            log_crash(crash)
+        results = [
+            {"error": error_to_json(each, caller)} if isinstance(each, Error) else {"tx": each[0], "result": each[1]}
+            for each in outcomes
+        ]
+        return {"results": results}
+
+    async def _durably(self, run: Callable[..., Any], *arguments: Any) -> Any:
+        gateway = self._gateway
+        self.in_flight += 1
+        try:
+            if self.in_flight > self._limit or self.refusing:
+                raise self._refusal()
+            try:
+                return run(*arguments)
+            except Interrupted:
+                raise ShuttingDown from None
+            finally:
+                # A rejection or an empty call tells of earlier transactions, which a crash could still undo.
+                if (seen := gateway.last_tx) > gateway.durable_tx:
+                    await self._flusher.durable(seen)
+        except Error as error:
+            self.statuses[error.status] += 1
+            raise
+        finally:
+            self.in_flight -= 1
+
+    def _refusal(self) -> Error:
+        if self.refusing:
+            return ShuttingDown()
+        message = f"{self._limit} calls are waiting for the disk (limits.calls_in_flight)."
+        return Busy("too_many_calls", message, "Try again shortly.")

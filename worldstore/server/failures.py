@@ -1,0 +1,70 @@
+"""The errors that only a server raises, and how any error is told to a caller."""
+
+import logging
+import traceback
+from typing import Any
+
+from worldstore.engine.caller import Caller
+from worldstore.errors import Error, printable
+
+logger = logging.getLogger("worldstore.server")
+
+
+class BadRequest(Error):
+    """The request is not HTTP, or its body is not JSON."""
+
+    status = 400
+
+
+class WrongMethod(Error):
+    status = 405
+
+    def __init__(self, method: str, allowed: str) -> None:
+        super().__init__("method_not_allowed", f"This route takes {allowed}, not {method}.")
+        self.allowed = allowed
+
+
+class NotAcceptable(Error):
+    status = 406
+
+
+class RequestTimeout(Error):
+    status = 408
+
+
+class HeadersTooLarge(Error):
+    status = 431
+
+
+class ShuttingDown(Error):
+    status = 503
+
+    def __init__(self) -> None:
+        super().__init__("shutting_down", "The server is stopping.", "Try again when it is back.")
+
+
+def internal_error(cause: Exception) -> Error:
+    """For an exception that the engine or the server should not have raised."""
+    error = Error("internal_error", f"The server raised {type(cause).__name__}: {cause}.")
+    error.__cause__ = cause
+    return error
+
+
+def log_crash(error: Error) -> None:
+    if error.status == 500:
+        logger.error("%s", printable(str(error.message)), exc_info=error.__cause__ or error)
+
+
+def error_to_json(error: Error, caller: Caller) -> dict[str, Any]:
+    """What a crash says may quote private rows or code, so only the admin gets it."""
+    crashed = error.status == 500
+    hidden = crashed and not caller.admin
+    message = "The request failed on the server. Its log has the cause." if hidden else error.message
+    # A reducer can build an error from anything.
+    hint = None if hidden or error.hint is None else printable(str(error.hint))
+    described: dict[str, Any] = {"code": printable(str(error.code)), "message": printable(str(message)), "hint": hint}
+    if error.index is not None:
+        described["index"] = error.index
+    if crashed and not hidden:
+        described["traceback"] = printable("".join(traceback.format_exception(error.__cause__ or error)))
+    return described

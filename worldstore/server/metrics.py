@@ -1,0 +1,58 @@
+"""Prometheus metrics. They are read from plain counters at each scrape, and no label comes from the world."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from worldstore.server.calls import Calls
+from worldstore.server.read_pool import ReadPool
+from worldstore.world.gateway import Gateway
+
+MEDIA_TYPE = "text/plain; version=0.0.4"
+
+_FLUSH_BUCKETS_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        self.flush_seconds = Histogram(
+            "worldstore_flush_seconds",
+            "Time to make a group of calls durable.",
+            buckets=_FLUSH_BUCKETS_SECONDS,
+            registry=self._registry,
+        )
+
+    def watch(self, gateway: Gateway, calls: Calls, reads: ReadPool) -> None:
+        self._registry.register(_Totals(gateway, calls, reads))
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+
+class _Totals(Collector):
+    def __init__(self, gateway: Gateway, calls: Calls, reads: ReadPool) -> None:
+        self._gateway = gateway
+        self._calls = calls
+        self._reads = reads
+
+    def collect(self) -> Iterator[Metric]:
+        health, counters = self._gateway.health(), self._gateway.counters()
+        calls = CounterMetricFamily("worldstore_calls", "Calls, by the status of their outcome.", labels=["status"])
+        for status, count in sorted({200: 0, **self._calls.statuses}.items()):
+            calls.add_metric([str(status)], count)
+        yield calls
+        yield CounterMetricFamily("worldstore_log_bytes", "Bytes of commits written.", counters["log_bytes"])
+        yield CounterMetricFamily("worldstore_log_syncs", "Groups of commits synced.", counters["log_syncs"])
+        for name, meaning, value in (
+            ("calls_in_flight", "Calls and batches waiting for the disk.", self._calls.in_flight),
+            ("reads_in_flight", "Reads and queries running or waiting.", self._reads.in_flight),
+            ("durable_tx", "The last durable transaction.", health["tx"]),
+            ("checkpoint_tx", "The transaction of the newest checkpoint.", health["checkpoint_tx"]),
+            ("writable", "1, or 0 while writes fail.", int(health["ok"])),
+            ("entities", "Live entities.", counters["entities"]),
+        ):
+            yield GaugeMetricFamily(f"worldstore_{name}", meaning, value)

@@ -1,0 +1,159 @@
+"""The JSON Schemas of the requests and replies that are the same in every world."""
+
+from typing import Any
+
+Schema = dict[str, Any]
+
+_ERRORS = {
+    400: "Malformed HTTP, JSON or SQL",
+    401: "A bad token, or none where one is needed",
+    403: "For the admin only",
+    404: "No such reducer, table, component, event or entity",
+    406: "No acceptable format",
+    408: "The request took too long to arrive",
+    409: "The reducer refused, a constraint is broken, or the idempotency key was used for another request",
+    413: "Larger than a limit",
+    422: "Wrong arguments",
+    429: "A queue is full",
+    431: "The headers are too large",
+    500: "A reducer crashed and was rolled back, or the server failed",
+    503: "Storage has failed, or the server is stopping",
+}
+_ANY_ROUTE = (400, 401, 408, 413, 422, 429, 431, 500, 503)
+
+
+def reference(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def json_content(schema: str | Schema) -> dict[str, Any]:
+    return {"application/json": {"schema": reference(schema) if isinstance(schema, str) else schema}}
+
+
+def replies(content: dict[str, Any], *errors: int) -> dict[int | str, dict[str, Any]]:
+    """An operation's responses: `content`, the errors that any route can give, and `errors`."""
+    failures: dict[int | str, dict[str, Any]] = {
+        str(status): {"description": _ERRORS[status], "content": json_content("Failure")}
+        for status in sorted((*_ANY_ROUTE, *errors))
+    }
+    return {"200": {"description": "Success", "content": content}, **failures}
+
+
+def record(optional: dict[str, Schema] | None = None, /, **required: Schema) -> Schema:
+    properties = {**required, **(optional or {})}
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+def outcome(result: Schema) -> Schema:
+    return record(tx=_COUNT, result=result)
+
+
+def _array(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def _map(values: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": values}
+
+
+def _nullable(schema: Schema) -> Schema:
+    return {"anyOf": [schema, {"type": "null"}]}
+
+
+_ANY: Schema = {}
+_TEXT: Schema = {"type": "string"}
+_FLAG: Schema = {"type": "boolean"}
+_NUMBER: Schema = {"type": "number"}
+_OBJECT: Schema = {"type": "object"}
+_COUNT: Schema = {"type": "integer", "minimum": 0}
+_TIME: Schema = {"type": "string", "format": "date-time"}
+_ENTITY_ID: Schema = {"type": "string", "pattern": "^[0-9]{1,20}$"}
+_IDENTITY: Schema = {"type": "string", "pattern": "^[0-9a-f]{64}$"}
+_NAMES = _array(_TEXT)
+_FIELDS = _array(record({"default": _ANY}, name=_TEXT, type=_TEXT))
+_HEALTH = {
+    "ok": _FLAG,
+    "tx": _COUNT,
+    "storage_failure": _nullable(_TEXT),
+    "checkpoint_tx": _COUNT,
+    "checkpoint_failure": _nullable(_TEXT),
+}
+_TABLE = record(
+    name=_TEXT,
+    kind=_TEXT,
+    key=_nullable(_TEXT),
+    public=_FLAG,
+    columns=_FIELDS,
+    primary_key=_NAMES,
+    indexes=_array(record(columns=_NAMES, unique=_FLAG)),
+    spatial=_nullable(_NAMES),
+    space=_nullable(_TEXT),
+    durability={"enum": ["log", "checkpoint"]},
+)
+_REDUCER = record(
+    name=_TEXT,
+    public=_FLAG,
+    description=_nullable(_TEXT),
+    parameters=_FIELDS,
+    arguments_schema=_OBJECT,
+    result_schema=_OBJECT,
+)
+_TRANSACTION = record(
+    tx=_COUNT,
+    time=_TIME,
+    caller=_IDENTITY,
+    reducer=_TEXT,
+    arguments=_nullable(_OBJECT),
+    code_hash=_TEXT,
+    seed=_nullable(_TEXT),
+    changed=_map(_COUNT),
+    changes=_array(record(table=_TEXT, key=_ANY, row=_nullable(_OBJECT))),
+    events=_array(record(kind=_TEXT, tags=_NAMES, payload=_OBJECT)),
+)
+
+SCHEMAS: dict[str, Schema] = {
+    "Error": record({"index": _COUNT, "traceback": _TEXT}, code=_TEXT, message=_TEXT, hint=_nullable(_TEXT)),
+    "Failure": {**record({"index": _COUNT}, error=reference("Error")), "additionalProperties": True},
+    "Ping": record(ok=_FLAG),
+    "Health": record(**_HEALTH),
+    "Identity": record(identity=_IDENTITY, token=_TEXT),
+    "Batch": record({"atomic": {**_FLAG, "default": False}}, calls=_array(record({"args": _OBJECT}, reducer=_TEXT))),
+    "BatchResults": record(results=_array({"oneOf": [outcome(_ANY), record(error=reference("Error"))]})),
+    "Query": record({"params": {"type": ["array", "object", "null"]}, "as_of": {"type": "null"}}, sql=_TEXT),
+    "Rows": record(tx=_COUNT, columns=_array(record(name=_TEXT, type=_TEXT)), rows=_array(_array(_ANY))),
+    "Schema": record(
+        name=_TEXT,
+        namespace=_TEXT,
+        region=_COUNT,
+        chunk_size=_NUMBER,
+        schema_hash=_TEXT,
+        data_hash=_TEXT,
+        tables=_array(_TABLE),
+        events=_array(record(name=_TEXT, public=_FLAG, fields=_FIELDS)),
+        reducers=_array(_REDUCER),
+        archetypes=_NAMES,
+    ),
+    "Entity": record(
+        entity_id=_ENTITY_ID,
+        archetype=_nullable(_TEXT),
+        variant=_nullable(_TEXT),
+        persistence=_TEXT,
+        tags=_NAMES,
+        owner=_nullable(_IDENTITY),
+        components=_map(_OBJECT),
+        tx=_COUNT,
+    ),
+    "Near": record(
+        tx=_COUNT,
+        component=_TEXT,
+        entities=_array(record(entity_id=_ENTITY_ID, distance=_NUMBER, archetype=_nullable(_TEXT), at=_array(_NUMBER))),
+        more=_FLAG,
+    ),
+    "Events": record(
+        tx=_COUNT,
+        events=_array(record(sequence=_COUNT, tx=_COUNT, time=_TIME, kind=_TEXT, tags=_NAMES, payload=_OBJECT)),
+        next=_COUNT,
+        more=_FLAG,
+    ),
+    "Log": record(tx=_COUNT, transactions=_array(_TRANSACTION)),
+}
