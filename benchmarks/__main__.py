@@ -1,0 +1,48 @@
+"""The command line."""
+
+import argparse
+import json
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import report
+from benchmarks.measuring import FULL, QUICK, BenchmarkFailed, measure
+from benchmarks.workloads import embedded_transfers, http_transfers
+
+WORKLOADS = {module.WORKLOAD.name: module.WORKLOAD for module in (embedded_transfers, http_transfers)}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Measure worldstore beside its peers.")
+    parser.add_argument("--quick", action="store_true", help="fewer and shorter rounds")
+    parser.add_argument("--json", action="store_true", help="print JSON, with every round's figure")
+    parser.add_argument("--only", action="append", choices=WORKLOADS, help="run this workload; may be repeated")
+    # Not the system's temporary folder, which is often in memory, where an fsync costs nothing.
+    default = Path(__file__).parent.parent / "build"
+    parser.add_argument("--folder", type=Path, default=default, help="a folder on the disk to measure (default: build)")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    plan = QUICK if arguments.quick else FULL
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
+    rows = []
+    try:
+        arguments.folder.mkdir(parents=True, exist_ok=True)
+        for name in arguments.only or WORKLOADS:
+            print(f"Measuring {name}...", file=sys.stderr)
+            with tempfile.TemporaryDirectory(prefix="benchmark-", dir=arguments.folder) as folder:
+                rows.append(measure(WORKLOADS[name], plan, Path(folder).absolute()))
+    except (BenchmarkFailed, OSError) as error:
+        sys.exit(f"The benchmark failed: {error}")
+    except KeyboardInterrupt:
+        sys.exit("The benchmark was stopped.")
+    results = report.to_json(rows, plan)
+    print(json.dumps(results, indent=2) if arguments.json else report.to_text(results))
+
+
+if __name__ == "__main__":
+    main()

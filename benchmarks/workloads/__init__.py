@@ -1,0 +1,1 @@
+"""One module for each row of the report. Each has a `WORKLOAD`."""
