@@ -9,6 +9,7 @@ from worldstore.declare import arrow_form
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.types import Cells
 from worldstore.engine.column_checks import check_bounds
+from worldstore.tables.index import Index
 from worldstore.tables.pages import Rows, as_range
 from worldstore.tables.row_map import ABSENT
 from worldstore.tables.table import Table
@@ -24,16 +25,32 @@ class Block:
         self.columns = columns
         """A field that is not here is as committed."""
         self.lent = lent
-        self.views: list[Array] = []
-        """Lent views of `columns`, which must turn read-only with them."""
+        self.views: dict[int, Array] = {}
+        """The arrays that a reducer holds, by field. They share the memory of `columns`."""
         self.live: Array | None = None
         """Which rows have not been superseded, or `None` for all of them."""
-        self._low, self._high = int(entities[0]), int(entities[-1])
+        self.unchecked = set() if lent else set(columns)
+        """The fields written as columns since constraints were last checked."""
+        # What `block_search` has sorted, and how often it was asked.
+        self.indexes: dict[Index, Index] = {}
+        self.by_chunk: tuple[Array, Array] | None = None
+        self.searches = 0
+        self.low, self.high = int(entities[0]), int(entities[-1])
         self._rows = table.row_map.get_many(entities) if lent else None
+
+    def live_mask(self) -> Array:
+        return np.ones(len(self.entities), np.bool_) if self.live is None else self.live
+
+    def count_new(self) -> int:
+        """How many of the rows are inserts."""
+        return int(np.count_nonzero(self._new()))
+
+    def _new(self) -> Array:
+        return self.live_mask() if self._rows is None else self.live_mask() & (self._rows == ABSENT)
 
     def find(self, entity: int) -> int:
         """The entity's position, or `ABSENT`."""
-        if not self._low <= entity <= self._high:
+        if not self.low <= entity <= self.high:
             return ABSENT
         at = int(self.entities.searchsorted(np.uint64(entity)))
         return at if self.entities[at] == entity and (self.live is None or self.live[at]) else ABSENT
@@ -51,6 +68,11 @@ class Block:
             (self.columns[field],) = self.table.gather(self._committed_rows(slice(None)), [field])
         return self.columns[field]
 
+    def will_change(self, field: int) -> None:
+        """Call before a whole column is assigned, or handed to a reducer."""
+        self.unchecked.add(field)
+        self.indexes = {index: own for index, own in self.indexes.items() if field not in index.schema.columns}
+
     def touches(self, fields: Iterable[int]) -> bool:
         return not self.columns.keys().isdisjoint(fields)
 
@@ -60,14 +82,27 @@ class Block:
         return tuple([self.columns[field].item(at) if field in self.columns else committed[field] for field in fields])
 
     def write(self, at: int, cells: Cells) -> None:
+        self._reindex(at, cells)
         for field, (before, after) in enumerate(zip(self.read(at), cells, strict=True)):
             if before != after or type(after) in (float, tuple):  # which can differ by the sign of a zero
                 self.column(field)[at] = after
 
-    def supersede(self, at: int | Array) -> None:
-        if self.live is None:
-            self.live = np.ones(len(self.entities), np.bool_)
+    def supersede(self, at: int) -> None:
+        self._reindex(at, None)
+        self.live = self.live_mask()
         self.live[at] = False
+
+    def supersede_many(self, at: Array) -> None:
+        for index in self.indexes.values():
+            columns = [self.columns[field][at].tolist() for field in index.schema.columns]
+            index.remove_many(self.entities[at].tolist(), columns)
+        if len(at):
+            self.live = self.live_mask()
+            self.live[at] = False
+
+    def _reindex(self, at: int, cells: Cells | None) -> None:
+        for index in self.indexes.values():
+            index.replace(int(self.entities[at]), self.read(at), cells)
 
     def take_back(self, *, copy: bool) -> None:
         """Check the columns and end the loan. Without `copy`, no more of the reducer's code may run."""
@@ -79,14 +114,14 @@ class Block:
 
     def end_loan(self) -> None:
         """A write to the lent arrays would be lost from now on, so make it raise."""
-        for array in (*self.views, *self.columns.values()):
+        for array in (*self.views.values(), *self.columns.values()):
             array.flags.writeable = False
         self.lent = False
+        self.views.clear()
 
     def changes(self) -> Iterator[ColumnChange]:
         """The net change to the committed rows."""
-        live = np.ones(len(self.entities), np.bool_) if self.live is None else self.live
-        new = live if self._rows is None else live & (self._rows == ABSENT)
+        live, new = self.live_mask(), self._new()
         if new.any():
             at = _selector(new)
             columns = {field: _select(column, at) for field, column in self.columns.items()}

@@ -31,7 +31,8 @@ def patch(tx: Transaction, entity: Entity, patch: dict[str, dict[str, Any] | Non
     work = tx._work
     work.check_live(entity)
     # Required components go first, so that the patch supplies them before their defaults are looked for.
-    for name in sorted(patch, key=lambda name: _requirement_count(tx, name)):
+    # Removals go last, so that no addition brings one back.
+    for name in sorted(patch, key=lambda name: (patch[name] is None, _requirement_count(tx, name))):
         table, fields = work.components[name], patch[name]
         if fields is None:
             tx.remove(entity, name)

@@ -1,10 +1,16 @@
 """The rules that span rows. They are checked when a reducer has returned, so the order of its writes is free."""
 
+from collections.abc import Iterable
 from itertools import islice
+
+import numpy as np
 
 from worldstore.declare import arrow_form
 from worldstore.declare.types import Cell, Cells
+from worldstore.engine.block import Block
+from worldstore.engine.column_checks import ascending
 from worldstore.engine.overlay import Overlay
+from worldstore.engine.references import rows_naming
 from worldstore.engine.write_set import Extras, WriteSet
 from worldstore.errors import ConstraintViolation, quote
 from worldstore.tables.index import Index, Span
@@ -13,49 +19,63 @@ from worldstore.tables.table import Table
 
 def check_constraints(work: WriteSet, *, final: bool) -> None:
     """Check what was written since the last check. If `final`, no more of the world's code will run."""
-    for table, pending in list(work.writes.items()):
-        if isinstance(pending, Overlay):
-            for block in pending.blocks:
-                if block.lent:
-                    block.take_back(copy=not final)
-        if table in work.rules.checked:
-            _blocks_to_rows(work.overlay(table), work.rules.checked[table])
-    for table in [table for table in work.writes if table in work.rules.checked]:
-        overlay = work.overlay(table)
-        keys, overlay.unchecked = overlay.unchecked, set()
-        for key in sorted(keys):
-            if (cells := overlay.rows.get(key)) is not None:
-                _check_row(work, table, key, cells)
     if work.extras is not None:
+        for block in work.extras.loans:
+            if block.lent:
+                block.take_back(copy=not final)
         _check_shapes(work, work.extras)
         _check_restrictions(work, work.extras)
+    for table in [table for table in work.writes if table in work.rules.checked]:
+        overlay = work.overlay(table)
+        for block in overlay.blocks:
+            _check_block_references(work, block)
+            overlay.unchecked.update(_may_repeat(overlay, block))
+            block.unchecked.clear()
+        keys, overlay.unchecked = overlay.unchecked, set()
+        for key in sorted(keys):
+            if (cells := work.read(table, key)) is not None:
+                _check_row(work, overlay, key, cells)
+        overlay.checked_before = True
 
 
-def _blocks_to_rows(overlay: Overlay, fields: set[int]) -> None:
-    """Rows are checked one by one, so a block that sets a checked field gives its changes up as rows."""
-    for block in list(overlay.blocks):
-        columns = [block.columns[field] for field in fields if field in block.columns]
-        if not all(arrow_form.is_repeated(column) and column[0] is None for column in columns):
-            overlay.blocks.remove(block)
-            for change in block.changes():
-                for entity in change.entities.tolist():
-                    overlay[entity] = block.read(block.find(entity))
+def _check_block_references(work: WriteSet, block: Block) -> None:
+    for field in block.table.schema.delete_policies:
+        if field in block.unchecked:
+            column, live = block.columns[field], block.live_mask()
+            cells = column[: int(live.any())] if arrow_form.is_repeated(column) else column[live]
+            named = ascending(np.fromiter(set(cells.tolist()) - {None}, np.uint64))
+            for entity in named[~work.contains_many(work.entities, named)][:1].tolist():
+                raise _dangling(block.table, field, entity)
 
 
-def _check_row(work: WriteSet, table: Table, key: Cell, cells: Cells) -> None:
-    before = table.read(key)
+def _may_repeat(overlay: Overlay, block: Block) -> Iterable[int]:
+    """The block's entities whose unique values need a check."""
+    unique = {field for index in block.table.schema.indexes if index.unique for field in index.columns}
+    columns = [block.columns[field] for field in unique & block.unchecked]
+    if all(arrow_form.is_repeated(column) and column[0] is None for column in columns):
+        return ()
+    if overlay.checked_before:
+        return list(block.entities[block.live_mask()].tolist())
+    changes = (change for change in block.changes() if not unique.isdisjoint(change.columns))
+    return [entity for change in changes for entity in change.entities.tolist()]
+
+
+def _check_row(work: WriteSet, overlay: Overlay, key: Cell, cells: Cells) -> None:
+    table = overlay.table
+    # Of two rows with one value, one has changed, and is checked now unless an earlier check has passed it.
+    before = None if overlay.checked_before else table.read(key)
     for index in table.indexes:
         if index.schema.unique and index.entry(key, before) != index.entry(key, cells):
             _check_unique(work, table, index, cells)
     for field in table.schema.delete_policies:
         # An unchanged value is checked too: the row may have been put back after its target was despawned.
         if cells[field] is not None and work.read(work.entities, cells[field]) is None:
-            name = f"{table.schema.cls.__name__}.{table.schema.fields[field].name}"
-            unchanged = before is not None and before[field] == cells[field]
-            if not (unchanged and any(r.table is table and r.field == field for r in work.rules.restricting)):
-                raise ConstraintViolation(
-                    "dangling_reference", f"{name} names entity {cells[field]}, which is not live."
-                )
+            raise _dangling(table, field, cells[field])
+
+
+def _dangling(table: Table, field: int, entity: int) -> ConstraintViolation:
+    name = f"{table.schema.cls.__name__}.{table.schema.fields[field].name}"
+    return ConstraintViolation("dangling_reference", f"{name} names entity {entity}, which is not live.")
 
 
 def _check_unique(work: WriteSet, table: Table, index: Index, cells: Cells) -> None:
@@ -82,9 +102,8 @@ def _check_shapes(work: WriteSet, extras: Extras) -> None:
 
 
 def _check_restrictions(work: WriteSet, extras: Extras) -> None:
-    for entity in extras.despawned:
-        for reference in work.rules.restricting:
-            for key in work.scan(reference.table, reference.index, Span.of([entity])):
-                message = f"Entity {entity} cannot be despawned while {reference} names it, in row {quote(key)}."
-                raise ConstraintViolation("restricted", message, "Change or delete that row in the same transaction.")
+    for reference in work.rules.restricting if extras.despawned else ():
+        for entity, key in rows_naming(work, reference, extras.despawned):
+            message = f"Entity {entity} cannot be despawned while {reference} names it, in row {quote(key)}."
+            raise ConstraintViolation("restricted", message, "Change or delete that row in the same transaction.")
     extras.despawned.clear()

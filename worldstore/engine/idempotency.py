@@ -32,16 +32,19 @@ class RequestKey:
 def recall(work: WriteSet, key: RequestKey) -> tuple[int, Any] | None:
     """The transaction and the JSON result of the call that this one repeats."""
     table, caller = work.idempotency, str.__str__(work.caller.identity or "")
-    for found in islice(work.scan(table, table.indexes[0], Span.of([caller, key.key])), 1):
-        entry = table.unpack(table.read(found) or ())
-        if entry.fingerprint != key.fingerprint and not _expired(work, found):
+    own = (caller, key.key, key.position)
+    # One kept entry speaks for the whole request. Only its first call searches for one, past any that have expired.
+    candidates = work.scan(table, table.indexes[0], Span.of(own[:2])) if key.position == 0 else [own]
+    for found in candidates:
+        cells = table.read(found)
+        if cells is None or cells[-1] < _oldest_kept(work):
+            continue
+        entry = table.unpack(cells)
+        if entry.fingerprint != key.fingerprint:
             message = "This idempotency key was used for a different request."
             raise ConstraintViolation("idempotency_conflict", message, "Use a new key for each new request.")
-    cells = table.read((caller, key.key, key.position))
-    if cells is None or _expired(work, cells[:3]):
-        return None
-    entry = table.unpack(cells)
-    return (entry.tx, msgspec.json.decode(entry.result)) if entry.fingerprint == key.fingerprint else None
+        return (entry.tx, msgspec.json.decode(entry.result)) if found == own else None
+    return None
 
 
 def remember(work: WriteSet, key: RequestKey, result: Any) -> None:
@@ -60,7 +63,3 @@ def remember(work: WriteSet, key: RequestKey, result: Any) -> None:
 
 def _oldest_kept(work: WriteSet) -> int:
     return work.now - int(work.module.config.limits.idempotency_seconds * 1e6)
-
-
-def _expired(work: WriteSet, row: tuple[Any, ...]) -> bool:
-    return bool((work.idempotency.read(row) or ())[-1] < _oldest_kept(work))

@@ -1,7 +1,9 @@
 """One table's pending rows, with what lets a transaction search them."""
 
 import heapq
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,13 @@ from worldstore.declare import arrow_form
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.types import Cell, Cells
 from worldstore.engine.block import Block
+from worldstore.engine.block_search import entries_in
 from worldstore.engine.column_checks import ascending
-from worldstore.tables.index import Index, Span, sortable
+from worldstore.tables.index import Index, Span
 from worldstore.tables.row_map import ABSENT
 from worldstore.tables.table import Table
+
+_low = attrgetter("low")
 
 
 class Overlay:
@@ -26,37 +31,77 @@ class Overlay:
     def __init__(self, table: Table, rows: dict[Cell, Cells | None]) -> None:
         self.table = table
         self.rows = rows
-        self.blocks: list[Block] = []
         self.unchecked = set(rows)
-        """The keys written since constraints were last checked."""
-        # Both index `rows` alone. They are built at the first search, and kept up from then on.
+        """The keys written one by one since constraints were last checked."""
+        self.checked_before = False
+        """Whether an earlier call of an atomic batch had its writes here checked."""
+        self._spawned: list[Block] = []
+        """Ascending, as new ids are."""
+        self._borrowed: list[Block] = []
+        """Those that are, or were, lent."""
+        # These are built when first asked for, and kept up from then on. The first two cover `rows` alone.
         self._indexes: dict[Index, Index] = {}
         self._chunks: dict[int, dict[int, list[float]]] | None = None
+        self._count: int | None = None
+        self._hidden_runs: dict[tuple[Index, bool], dict[Cell, Cells]] = {}
+
+    @property
+    def blocks(self) -> list[Block]:
+        return self._spawned + self._borrowed
+
+    def _find(self, key: Cell) -> tuple[Block, int] | None:
+        for block in self._borrowed:
+            if (at := block.find(key)) != ABSENT:
+                return block, at
+        if self._spawned:
+            block = self._spawned[bisect_right(self._spawned, key, key=_low) - 1]
+            if (at := block.find(key)) != ABSENT:
+                return block, at
+        return None
 
     def get(self, key: Cell, default: Any) -> Any:
-        for block in self.blocks:
-            if (at := block.find(key)) != ABSENT:
-                return block.read(at)
+        if (self._spawned or self._borrowed) and (found := self._find(key)):
+            return found[0].read(found[1])
         return self.rows.get(key, default)
 
     def __setitem__(self, key: Cell, cells: Cells | None) -> None:
-        for block in self.blocks:
-            if (at := block.find(key)) != ABSENT:
-                if block.lent and cells is not None:
-                    block.write(at, cells)
-                    return
-                block.supersede(at)
+        self.unchecked.add(key)
+        found = self._find(key) if self._spawned or self._borrowed else None
+        if self._count is not None:
+            existed = found or (self.rows[key] is not None if key in self.rows else self.table.row_of(key) != ABSENT)
+            self._count += (cells is not None) - bool(existed)
+        if found:
+            block, at = found
+            if block.lent and cells is not None:
+                block.write(at, cells)
+                return
+            block.supersede(at)
         self._reindex(key, self.rows.get(key), cells)
         self.rows[key] = cells
-        self.unchecked.add(key)
+
+    def insert_many(self, entities: Array, columns: dict[int, Array]) -> None:
+        """Add the rows of entities that have just been given their ids."""
+        self._spawned.append(Block(self.table, entities, columns, lent=False))
+        if self._count is not None:
+            self._count += len(entities)
 
     def delete_many(self, entities: Array) -> None:
+        """Delete rows that exist."""
         for block in self.blocks:
-            block.supersede(block.find_many(entities)[1])
-        keys = entities.tolist()
-        for key in self.rows.keys() & keys:
+            block.supersede_many(block.find_many(entities)[1])
+        for key in self._in_rows(entities)[1]:
             self._reindex(key, self.rows[key], None)
-        self.rows.update(dict.fromkeys(keys))
+        self.rows.update(dict.fromkeys(entities.tolist()))
+        if self._count is not None:
+            self._count -= len(entities)
+
+    def count(self) -> int:
+        """How many rows the table would have after a commit."""
+        if self._count is None:
+            row_of = self.table.row_of
+            growth = sum((cells is not None) - (row_of(key) != ABSENT) for key, cells in self.rows.items())
+            self._count = len(self.table) + growth + sum(block.count_new() for block in self.blocks)
+        return self._count
 
     def _reindex(self, key: Cell, before: Cells | None, after: Cells | None) -> None:
         for index in self._indexes.values():
@@ -79,7 +124,7 @@ class Overlay:
     def entities(self) -> Array:
         """Every entity that has the component, ascending."""
         pending = [np.fromiter(self.rows, np.uint64, len(self.rows)), *(block.entities for block in self.blocks)]
-        every = ascending(np.concatenate([self.table.row_map.entities(), *pending]))
+        every = ascending(np.concatenate([self.table.entities(), *pending]))
         return np.asarray(every[self.contains_many(every)])
 
     def gather(self, entities: Array, fields: Sequence[int]) -> list[Array]:
@@ -110,7 +155,7 @@ class Overlay:
 
     def lend(self, entities: Array) -> Block:
         """A block of these entities for a reducer to change. A lent block that shares some of them is taken back."""
-        for block in self.blocks:
+        for block in self._borrowed:
             if block.lent and block.live is None and np.array_equal(block.entities, entities):
                 return block
         shared = [(block, at) for block in self.blocks if len(at := block.find_many(entities)[1])]
@@ -120,28 +165,52 @@ class Overlay:
         _, keys = self._in_rows(entities)
         fields = range(len(self.table.schema.fields)) if shared or keys else ()
         columns = dict(zip(fields, self.gather(entities, fields), strict=True)) if fields else {}
+        lent = Block(self.table, entities, columns, lent=True)
         for block, at in shared:
-            block.supersede(at)
+            block.supersede_many(at)
+            lent.unchecked |= block.unchecked
         for key in keys:
             self._reindex(key, self.rows.pop(key), None)
-        self.blocks = [block for block in self.blocks if block.live is None or block.live.any()]
-        self.blocks.append(Block(self.table, entities, columns, lent=True))
-        return self.blocks[-1]
+        self._spawned = [block for block in self._spawned if block.live is None or block.live.any()]
+        self._borrowed = [*(block for block in self._borrowed if block.live is None or block.live.any()), lent]
+        return lent
 
     def scan(self, index: Index, span: Span, *, reverse: bool) -> Iterator[Cells]:
         """`index.scan`, as it would be after a commit. Finish with the iterator before the next write."""
+        if span.is_empty:
+            return iter(())
         if index not in self._indexes:
             self._indexes[index] = Index(index.schema)
             for key, cells in self.rows.items():
                 self._indexes[index].replace(key, None, cells)
         blocks = [block for block in self.blocks if block.touches(index.schema.columns)]
-        committed = (
-            entry
-            for entry in index.scan(span, reverse=reverse)
-            if entry[-1] not in self.rows and all(block.find(entry[-1]) == ABSENT for block in blocks)
+        return heapq.merge(
+            self._committed_entries(index, span, reverse=reverse),
+            self._indexes[index].scan(span, reverse=reverse),
+            *(entries_in(block, index, span, reverse=reverse) for block in blocks),
+            reverse=reverse,
         )
-        in_blocks = sorted((entry for block in blocks for entry in _entries(block, index, span)), reverse=reverse)
-        return heapq.merge(committed, self._indexes[index].scan(span, reverse=reverse), in_blocks, reverse=reverse)
+
+    def _committed_entries(self, index: Index, span: Span, *, reverse: bool) -> Iterator[Cells]:
+        """Those that no pending row hides.
+
+        An entry stays hidden, so each run of hidden ones is remembered, from its first key to its last entry.
+        Otherwise emptying a queue from its front would walk over all that it had already taken, every time.
+        """
+        blocks = [block for block in self._borrowed if block.touches(index.schema.columns)]
+        runs = self._hidden_runs.setdefault((index, reverse), {})
+        entries, first = index.scan(span, reverse=reverse), None
+        while (entry := next(entries, None)) is not None:
+            key = entry[-1]
+            if key not in self.rows and not (blocks and any(block.find(key) != ABSENT for block in blocks)):
+                first = None
+                yield entry
+                continue
+            first, last = first or entry, runs.get(key, entry)
+            if last is not first:
+                runs[first[-1]] = last
+            if last is not entry:
+                entries = index.scan(span.beyond(last, reverse=reverse), reverse=reverse)
 
     def points_by_chunk(self) -> dict[int, dict[int, list[float]]]:
         """Where the entities in `rows` are."""
@@ -152,16 +221,3 @@ class Overlay:
                     point, chunk = self.table.place(cells)
                     self._chunks.setdefault(chunk, {})[key] = point
         return self._chunks
-
-
-def _entries(block: Block, index: Index, span: Span) -> Iterator[Cells]:
-    columns = [block.column(field) for field in index.schema.columns]
-    first = columns[0]
-    if arrow_form.is_repeated(first) and first[0] is None:
-        return
-    wanted = np.ones(len(first), np.bool_) if block.live is None else block.live.copy()
-    if span.low and span.low[0] == span.high[0]:
-        wanted &= first == np.array(span.low[0], first.dtype)
-    for entry in zip(*(column[wanted].tolist() for column in (*columns, block.entities)), strict=True):
-        if entry[0] is not None and sortable(entry) in span:
-            yield sortable(entry)

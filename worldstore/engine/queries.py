@@ -43,9 +43,14 @@ def query(work: WriteSet, components: Sequence[Any], without: Any, tag: str | No
 def columns(work: WriteSet, components: Sequence[Any], without: Any, tag: str | None) -> tuple[Any, ...]:
     tables, entities = matching(work, components, without, tag)
     entities.flags.writeable = False
-    blocks = [work.overlay(table).lend(entities) if len(entities) else None for table in tables]
-    work.more().loans += filter(None, blocks)
+    blocks = [_borrow(work, table, entities) if len(entities) else None for table in tables]
     return entities.view(), *map(Columns, tables, blocks)
+
+
+def _borrow(work: WriteSet, table: Table, entities: Array) -> Block:
+    block, extras = work.overlay(table).lend(entities), work.more()
+    extras.loans = [*(other for other in extras.loans if other.lent and other is not block), block]
+    return block
 
 
 class Columns:
@@ -81,7 +86,7 @@ class Columns:
         field, column = self.__column(name)
         kind = self.__table.schema.fields[field].type
         if not column.dtype.hasobject:
-            return column if column.dtype == numpy_dtype(kind) else self.__lend(column.view(numpy_dtype(kind)))
+            return self.__expose(field, column, numpy_dtype(kind))
         objects = np.fromiter(map(self.__table.codec.unpackers[field], column), object, len(column))
         objects.flags.writeable = False
         return objects
@@ -92,13 +97,18 @@ class Columns:
         if value is column:  # `columns.x += 1` assigns the array that it has just changed
             return
         if isinstance(value, np.ndarray | list):
-            column[:] = pack_column(codec, field, value, len(column))
+            cells = pack_column(codec, field, value, len(column))
         else:
-            column[:] = arrow_form.repeat(kind, codec.pack_field(field, value), len(column))
-
-    def __lend(self, view: Array) -> Array:
+            cells = arrow_form.repeat(kind, codec.pack_field(field, value), len(column))
         if self.__block is not None:
-            self.__block.views.append(view)
+            self.__block.will_change(field)
+        column[:] = cells
+
+    def __expose(self, field: int, column: Array, dtype: np.dtype[Any]) -> Array:
+        view = column if column.dtype == dtype else column.view(dtype)
+        if self.__block is not None:
+            self.__block.will_change(field)
+            view = self.__block.views.setdefault(field, view)
         return view
 
     def __column(self, name: str) -> tuple[int, Array]:

@@ -32,12 +32,8 @@ class Rules:
         self.restricting = [reference for reference in self.references if reference.policy is OnDelete.RESTRICT]
         self.acting = [reference for reference in self.references if reference.policy is not OnDelete.RESTRICT]
 
-        self.checked: dict[Table, set[int]] = {}
-        """The fields of each table that are unique or have a delete policy."""
-        for table in tables:
-            unique = [field for index in table.schema.indexes if index.unique for field in index.columns]
-            if fields := {*unique, *table.schema.delete_policies}:
-                self.checked[table] = fields
+        self.checked = {t for t in tables if t.schema.delete_policies or any(i.unique for i in t.schema.indexes)}
+        """The tables with a unique or a delete-policy column."""
         self.special = {*self.checked, *(table for table in tables if not table.schema.logs_updates)}
         """The tables whose rows a commit cannot simply log."""
 

@@ -12,6 +12,7 @@ from worldstore.declare.arrow_form import Array
 from worldstore.declare.schema import CHUNK_BIAS, SPACE_COUNT
 from worldstore.declare.types import FloatType
 from worldstore.engine import kinds
+from worldstore.engine.block_search import points_in
 from worldstore.engine.neighbours import close_pairs
 from worldstore.engine.overlay import Overlay
 from worldstore.engine.write_set import WriteSet
@@ -125,7 +126,7 @@ class Space:
         try:
             points = np.asarray(centers, np.float64) if len(centers) else np.empty((0, dimensions))
             radii = np.broadcast_to(np.asarray(radius, np.float64), (len(points),))
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             message = "within_many takes an array of points, and one radius or one for each."
             raise InvalidArguments("invalid_coordinate", message) from None
         if points.ndim != 2 or points.shape[1] != dimensions:
@@ -164,10 +165,7 @@ def _with_pending(overlay: Overlay, entities: Array, points: Array, corner: int,
     for block in overlay.blocks:
         if block.touches(table.schema.placement.fields):
             keep &= ~block.find_many(entities)[0]
-            with np.errstate(invalid="ignore"):  # A lent column may hold NaN for now.
-                axes, chunks = table.place_many(block.column)
-            inside = grid.between(chunks, corner, opposite) & (True if block.live is None else block.live)
-            found.append((block.entities[inside], np.stack([axis[inside] for axis in axes], axis=1)))
+            found.append(points_in(block, corner, opposite))
     by_chunk = overlay.points_by_chunk()
     moved = [item for chunk in grid.among(by_chunk, corner, opposite) for item in by_chunk[chunk].items()]
     if moved:

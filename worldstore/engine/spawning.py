@@ -13,7 +13,6 @@ from worldstore.declare.archetypes import Part, Patch
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.identity import Identity
 from worldstore.declare.schema import TableSchema
-from worldstore.engine.block import Block
 from worldstore.engine.column_checks import pack_column
 from worldstore.engine.kinds import kind_id
 from worldstore.engine.net_change import MIN_COLUMN_ROWS
@@ -58,7 +57,7 @@ def spawn_many(work: WriteSet, archetype: Any, count: Any, parts: Sequence[Part]
             for at, (f, cell) in enumerate(zip(table.schema.fields, cells, strict=True))
         }
         if count >= MIN_COLUMN_ROWS:
-            work.overlay(table).blocks.append(Block(table, entities, columns, lent=False))
+            work.overlay(table).insert_many(entities, columns)
         else:
             for entity, *row in zip(entities.tolist(), *(column.tolist() for column in columns.values()), strict=True):
                 work.write(table, entity, tuple(row))

@@ -11,7 +11,7 @@ from worldstore.declare.rows import Row
 from worldstore.engine.column_checks import as_entity
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import ConstraintViolation, InvalidArguments, NotFound, UsageError, quote, suggest
-from worldstore.tables.index import HIGHEST, Index, JustAbove, JustBelow, Span, sortable
+from worldstore.tables.index import HIGHEST, Index, Span, sortable
 from worldstore.tables.table import Table
 
 R = TypeVar("R", bound=Row)
@@ -54,10 +54,11 @@ class TableReader(Generic[R, Item]):
         return iter(self._items(self._keys()))
 
     def __len__(self) -> int:
-        return len(self._keys()) if self._table in self._tx._work.writes else len(self._table)
+        return self._tx._work.count(self._table)
 
     def where(self, /, **equal: Any) -> list[Item]:
         """The items whose fields equal these values, in order of key. It uses the index that fits best."""
+        scan = self._tx._work.scan
         wanted = {(at := self._position(name)): self._cell(at, value) for name, value in equal.items()}
         if any(cell is _NO_MATCH for cell in wanted.values()):
             return []
@@ -68,7 +69,7 @@ class TableReader(Generic[R, Item]):
             length = next((n for n, column in enumerate(columns) if column not in wanted), len(columns))
             if length > len(prefix) and wanted[columns[0]] is not None:
                 index, prefix = candidate, [wanted[column] for column in columns[:length]]
-        keys = self._keys() if index is None else sorted(self._tx._work.scan(self._table, index, Span.of(prefix)))
+        keys = self._keys() if index is None else sorted(scan(self._table, index, Span.of(prefix)))
         if len(prefix) < len(wanted):
             keys = [key for key in keys if all((self._read(key) or ())[at] == cell for at, cell in wanted.items())]
         return self._items(keys)
@@ -92,17 +93,17 @@ class TableReader(Generic[R, Item]):
         if limit is not None and (type(limit) is not int or limit < 0):
             raise InvalidArguments("out_of_range", f"limit must be a whole number from 0, not {quote(limit)}.")
         start = self._entry(chosen, (), prefix)
-        low, high = start, (*start, HIGHEST)
+        span = Span(start, (*start, HIGHEST))
         if after is not None:
             if item := self._entry_of_item(chosen, after):
-                bound = (*item[:-1], (JustBelow if reverse else JustAbove)(item[-1]))
+                span = span.beyond(item, reverse=reverse)
             else:
-                bound = self._entry(chosen, start, after) + (() if reverse else (HIGHEST,))
-            low, high = (low, min(high, bound)) if reverse else (max(low, bound), high)
+                bound = self._entry(chosen, start, after)
+                span = Span(span.low, bound) if reverse else Span((*bound, HIGHEST), span.high)
         if until is not None:
             bound = self._entry(chosen, start, until)
-            low, high = (max(low, bound), high) if reverse else (low, min(high, (*bound, HIGHEST)))
-        keys = self._tx._work.scan(self._table, chosen, Span(low, high), reverse=reverse)
+            span = Span(bound, span.high) if reverse else Span(span.low, (*bound, HIGHEST))
+        keys = self._tx._work.scan(self._table, chosen, span, reverse=reverse)
         return self._items(list(islice(keys, None if limit is None else min(limit, 2**62))))
 
     def _read(self, key: t.Cell) -> t.Cells | None:

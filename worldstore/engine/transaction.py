@@ -204,9 +204,27 @@ class Transaction:
         """`(entity, *rows)` for each entity that has all of `components` and none of `without`, in id order."""
         return queries.query(self._work, components, without, tag)
 
+    # fmt: off
+    @overload
     def columns(
-        self, *components: Named, without: Without = (), tag: str | None = None
-    ) -> tuple[Entities, *tuple[Columns, ...]]:
+        self, a: Named, /, *, without: Without = (), tag: str | None = None
+    ) -> tuple[Entities, Columns]: ...
+    @overload
+    def columns(
+        self, a: Named, b: Named, /, *, without: Without = (), tag: str | None = None
+    ) -> tuple[Entities, Columns, Columns]: ...
+    @overload
+    def columns(
+        self, a: Named, b: Named, c: Named, /, *, without: Without = (), tag: str | None = None
+    ) -> tuple[Entities, Columns, Columns, Columns]: ...
+    @overload
+    def columns(
+        self, a: Named, b: Named, c: Named, d: Named, /, *, without: Without = (), tag: str | None = None
+    ) -> tuple[Entities, Columns, Columns, Columns, Columns]: ...
+    @overload
+    def columns(self, *components: Named, without: Without = (), tag: str | None = None) -> tuple[Any, ...]: ...
+    # fmt: on
+    def columns(self, *components: Named, without: Without = (), tag: str | None = None) -> tuple[Any, ...]:
         """The entities of `query` as an array, then the aligned `Columns` of each component."""
         return queries.columns(self._work, components, without, tag)
 

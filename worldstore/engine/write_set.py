@@ -105,7 +105,10 @@ class WriteSet:
         return pending
 
     def entities_with(self, table: Table) -> Array:
-        return self.overlay(table).entities() if table in self.writes else table.row_map.entities()
+        return self.overlay(table).entities() if table in self.writes else table.entities()
+
+    def count(self, table: Table) -> int:
+        return self.overlay(table).count() if table in self.writes else len(table)
 
     def contains_many(self, table: Table, entities: Array) -> Array:
         if table in self.writes:
@@ -117,11 +120,15 @@ class WriteSet:
             return self.overlay(table).gather(entities, fields)
         return table.gather(table.row_map.get_many(entities), fields)
 
-    def scan(self, table: Table, index: Index, span: Span, *, reverse: bool = False) -> Iterator[Cell]:
-        """The keys of the rows in `span`, in the index's order. Finish with the iterator before the next write."""
+    def entries(self, table: Table, index: Index, span: Span, *, reverse: bool = False) -> Iterator[Cells]:
+        """The index's entries in `span`, in order. Finish with the iterator before the next write."""
         if table in self.writes:
-            return (entry[-1] for entry in self.overlay(table).scan(index, span, reverse=reverse))
-        return (entry[-1] for entry in index.scan(span, reverse=reverse))
+            return self.overlay(table).scan(index, span, reverse=reverse)
+        return index.scan(span, reverse=reverse)
+
+    def scan(self, table: Table, index: Index, span: Span, *, reverse: bool = False) -> Iterator[Cell]:
+        """The keys of `entries`."""
+        return (entry[-1] for entry in self.entries(table, index, span, reverse=reverse))
 
     def counter(self, name: str) -> int:
         """The last value that the counter handed out."""

@@ -32,7 +32,7 @@ def sortable(cells: Iterable[Cell]) -> Cells:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """The entries from `low` to `high`, both included. Entries that start with `high` sort after it."""
+    """The entries between two bounds, which are not entries. Those that start with `high` sort after it."""
 
     low: Cells
     high: Cells
@@ -43,8 +43,18 @@ class Span:
         low = sortable(prefix)
         return cls(low, (*low, HIGHEST))
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.low < self.high
+
     def __contains__(self, entry: Cells) -> bool:
         return self.low <= entry <= self.high
+
+    def beyond(self, entry: Cells, *, reverse: bool) -> "Span":
+        """What is left of the span once a scan has passed `entry`."""
+        if reverse:
+            return Span(self.low, min(self.high, (*entry[:-1], JustBelow(entry[-1]))))
+        return Span(max(self.low, (*entry[:-1], JustAbove(entry[-1]))), self.high)
 
 
 class Index:
@@ -81,7 +91,7 @@ class Index:
 
     def scan(self, span: Span, *, reverse: bool = False) -> Iterator[Cells]:
         """Finish with the iterator before the index changes."""
-        if span.high < span.low:
+        if span.is_empty:
             return iter(())
         return self._backwards(span) if reverse else iter(self._entries.keys(span.low, span.high))
 
@@ -101,18 +111,20 @@ class Index:
 class JustBelow:
     """Sorts between a key and every smaller one."""
 
+    side = -1
+
     def __init__(self, key: Cell) -> None:
         self._key = key
 
     def __lt__(self, other: Any) -> bool:
-        return bool(self._key <= other)
+        theirs = (other._key, other.side) if isinstance(other, JustBelow) else (other, 0)
+        return (self._key, self.side) < theirs
 
 
 class JustAbove(JustBelow):
     """Sorts between a key and every larger one."""
 
-    def __lt__(self, other: Any) -> bool:
-        return bool(self._key < other)
+    side = 1
 
 
 def _entries(keys: list[Cell], columns: list[list[Cell]]) -> Iterator[Cells]:

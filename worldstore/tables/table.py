@@ -16,7 +16,10 @@ from worldstore.tables.chunk_tree import ChunkTree
 from worldstore.tables.index import Index
 from worldstore.tables.pages import Page, Pages, Rows, as_range
 from worldstore.tables.pinned import PinnedRows
-from worldstore.tables.row_map import ABSENT, RowMap
+from worldstore.tables.row_map import ABSENT, BLOCK_SIZE, RowMap
+
+SPARSE_SLOTS_PER_ROW = 4
+"""From this many slots of the row map for each row, sorting the ids is quicker than reading the map."""
 
 
 class Table:
@@ -58,6 +61,12 @@ class Table:
     def row_of(self, key: Cell) -> int:
         """The row's number, or `ABSENT`."""
         return self.rows.get(key) if isinstance(self.rows, RowMap) else self.rows.get(key, ABSENT)
+
+    def entities(self) -> Array:
+        """Every entity that has the component, ascending."""
+        if len(self) * SPARSE_SLOTS_PER_ROW > len(self.row_map.starts) * BLOCK_SIZE:
+            return self.row_map.entities()
+        return np.sort(self.pages.gather(range(len(self)), [0])[0])
 
     def put_and_index(self, key: Cell, cells: Cells | None) -> None:
         row = self.row_of(key)

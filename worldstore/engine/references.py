@@ -1,0 +1,22 @@
+"""Finding the rows that name some entities."""
+
+from collections.abc import Sequence
+
+from worldstore.declare.types import Cell
+from worldstore.engine.net_change import MIN_COLUMN_ROWS
+from worldstore.engine.rules import Reference
+from worldstore.engine.write_set import WriteSet
+from worldstore.tables.index import Span
+
+ENTRIES_PER_SEARCH = 8
+"""About how many entries of an index can be read in the time that one search of it takes."""
+
+
+def rows_naming(work: WriteSet, reference: Reference, entities: Sequence[int]) -> list[tuple[int, Cell]]:
+    """The entity named, and the key, of each row whose `reference` is one of `entities`, which are distinct."""
+    table, index = reference.table, reference.index
+    if len(entities) < MIN_COLUMN_ROWS or work.count(table) > ENTRIES_PER_SEARCH * len(entities):
+        return [(entity, key) for entity in entities for key in work.scan(table, index, Span.of([entity]))]
+    entries = list(work.entries(table, index, Span.of(())))
+    named = {entry[0] for entry in entries}.intersection(entities) if entries else set()
+    return [(entry[0], entry[-1]) for entry in entries if entry[0] in named]
