@@ -52,10 +52,22 @@ def test_a_later_call_cannot_take_back_a_unique_value_that_it_gave_away(number):
     assert caught.value.index == 1
 
 
+def test_a_later_call_cannot_take_back_a_unique_value_through_columns_of_some_rows():
+    with refused("unique_violation"):
+        batch(
+            lambda tx: (tx.spawn(Badge(1), Health()), tx.spawn(Badge(2))),
+            lambda tx: number_by_row(tx, 3, 1),
+            lambda tx: tx.columns(Badge, Health)[1].number.fill(1),
+        )
+
+
 @pytest.mark.parametrize("count", [2, 200])
-def test_spawn_many_cannot_repeat_a_unique_value(world, count):
+@pytest.mark.parametrize("then_lent", [False, True])
+def test_spawn_many_cannot_repeat_a_unique_value(world, count, then_lent):
     with refused("unique_violation"), world.transaction() as tx:
         tx.spawn_many(None, count, Badge(1))
+        if then_lent:
+            tx.columns(Badge)
 
 
 def test_none_is_not_a_unique_value(world):
