@@ -12,7 +12,7 @@ from worldstore.server.api import build_api
 from worldstore.server.failures import ShuttingDown, WrongMethod, internal_error, log_crash
 from worldstore.server.json_input import decode_json
 from worldstore.server.openapi import BATCH_PATH, CALL_PREFIX
-from worldstore.server.replies import send_error, send_json
+from worldstore.server.replies import SEND_AT_ONCE, encode_json, send_error, send_json
 from worldstore.server.services import Services
 from worldstore.world.calls import check_identified
 
@@ -31,7 +31,9 @@ class App:
             if b"content-length" in headers:
                 self._services.bodies.check_size(int(headers[b"content-length"].lstrip(b"0") or 0))
             if scope["path"].startswith(CALL_PREFIX) or scope["path"] == BATCH_PATH:
-                await send_json(send, 200, await self._call(scope, receive, caller, headers.get(b"idempotency-key")))
+                reply = encode_json(await self._call(scope, receive, caller, headers.get(b"idempotency-key")))
+                if not scope[SEND_AT_ONCE](reply):
+                    await send_json(send, 200, reply)
             else:
                 await self._api(self._for_api(scope, caller), receive, send)
         except asyncio.CancelledError:

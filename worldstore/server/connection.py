@@ -7,18 +7,20 @@ from typing import Any
 
 import httptools
 from uvicorn.protocols.http.flow_control import FlowControl
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from worldstore.declare.config import Limits
 from worldstore.engine.caller import ANONYMOUS
 from worldstore.errors import Error
 from worldstore.server.failures import BadRequest, HeadersTooLarge, RequestTimeout, error_to_json
-from worldstore.server.replies import encode_json
+from worldstore.server.replies import SEND_AT_ONCE, encode_json
 
 IDLE_SECONDS = 75
 """Longer than most clients keep an idle connection, so that it is seldom closed under a request."""
 LINGER_SECONDS = 2
 """How long a refused client may go on sending. Closing under it would reset the connection and lose the reply."""
+
+_SUCCESS = b"HTTP/1.1 200 OK\r\n%bcontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
 
 
 class Connection(HttpToolsProtocol):
@@ -33,10 +35,19 @@ class Connection(HttpToolsProtocol):
         self._upgrade_declined = False
         self._unplaced_bytes = 0
         """Received since the parser last finished a head or gave a piece of a body."""
+        self._answering: RequestResponseCycle | None = None
+        """The request whose turn it is. `cycle` is the last that arrived."""
+        self._unsent_bytes = 0
+        self._last_sent_at = 0.0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.flow = _PipelineFlow(transport, self.pipeline)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._answering is not None:
+            self._answering.disconnected = True
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         while data and not self._refused:
@@ -80,6 +91,22 @@ class Connection(HttpToolsProtocol):
         if not self._upgrade_declined:
             super().on_message_complete()
 
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._answering = cycle
+        cycle.scope[SEND_AT_ONCE] = self.send_at_once  # type: ignore[literal-required]
+        super()._start_asgi_task(cycle, app)
+
+    def send_at_once(self, body: bytes) -> bool:
+        """Send a 200 with this JSON, unless that needs more than a write. ASGI's two writes cost more than a call."""
+        cycle = self._answering
+        if cycle is None or not cycle.keep_alive or self.flow.write_paused or self.transport.is_closing():
+            return False
+        headers = b"".join([b"%b: %b\r\n" % header for header in cycle.default_headers])
+        self.transport.write(_SUCCESS % (headers, len(body), body))
+        cycle.response_started = cycle.response_complete = True
+        self.on_response_complete()
+        return True
+
     def on_response_complete(self) -> None:
         if self.transport.is_closing():
             return
@@ -90,7 +117,12 @@ class Connection(HttpToolsProtocol):
         self.flow.resume_reading()
 
     def check_deadline(self, now: float) -> None:
-        if now < self._close_at or self._owes_a_reply():
+        unsent_bytes = self.transport.get_write_buffer_size()
+        if unsent_bytes != self._unsent_bytes or not unsent_bytes:
+            self._unsent_bytes, self._last_sent_at = unsent_bytes, now
+        elif now - self._last_sent_at > self._limits.request_seconds:
+            self.transport.abort()  # The client has stopped reading.
+        if now < self._close_at or unsent_bytes or self._owes_a_reply():
             return
         if self._receiving and not self._refused:
             message = f"A request must arrive within {self._limits.request_seconds:g} seconds (limits.request_seconds)."
@@ -100,8 +132,8 @@ class Connection(HttpToolsProtocol):
 
     def _owes_a_reply(self) -> bool:
         """To a request that has arrived whole."""
-        cycle = self.cycle
-        return bool(self.pipeline) or (cycle is not None and not cycle.response_complete and not cycle.more_body)
+        cycle = self._answering
+        return cycle is not None and not cycle.response_complete and not cycle.more_body
 
     def _after_upgrade(self, rest: bytes) -> bytes:
         """What to parse next. Java's client offers HTTP/2 with every request, and the parser then skips the body."""
@@ -141,9 +173,9 @@ class Connection(HttpToolsProtocol):
     def _finish_with_whole_requests(self) -> None:
         if self.cycle.more_body:
             self.pipeline.popleft()
-            self.cycle.response_complete = True
-        else:
-            self.cycle.keep_alive = False
+        last = self.pipeline[0][0] if self.pipeline else self._answering
+        if last is not None:
+            self.cycle, last.keep_alive = last, False
 
 
 class _PipelineFlow(FlowControl):

@@ -12,14 +12,16 @@ from worldstore.server.failures import WrongMethod, error_to_json
 
 Header = tuple[bytes, bytes]
 
+SEND_AT_ONCE = "worldstore.send_at_once"
+"""The key in an ASGI scope of `Connection.send_at_once`."""
+
 _JSON = (b"content-type", b"application/json")
 _HEADERS_BY_STATUS = {401: [(b"www-authenticate", b"Bearer")], 429: [(b"retry-after", b"1")]}
 
 encode_json = msgspec.json.Encoder().encode
 
 
-async def send_json(send: Send, status: int, value: Any, headers: Sequence[Header] = ()) -> None:
-    body = encode_json(value)
+async def send_json(send: Send, status: int, body: bytes, headers: Sequence[Header] = ()) -> None:
     length = (b"content-length", b"%d" % len(body))
     await send({"type": "http.response.start", "status": status, "headers": [_JSON, length, *headers]})
     await send({"type": "http.response.body", "body": body})
@@ -32,4 +34,4 @@ async def send_error(send: Send, error: Error, caller: Caller) -> None:
     headers = _HEADERS_BY_STATUS.get(error.status, [])
     if isinstance(error, WrongMethod):
         headers = [(b"allow", error.allowed.encode())]
-    await send_json(send, error.status, reply, headers)
+    await send_json(send, error.status, encode_json(reply), headers)

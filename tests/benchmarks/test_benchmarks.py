@@ -1,0 +1,63 @@
+"""That the benchmarks run, and notice wrong results. Nothing here depends on speed."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from benchmarks import report
+from benchmarks.http_load import HttpLoad
+from benchmarks.measuring import BenchmarkFailed, Plan, Sample, Workload, measure
+from benchmarks.servers import ROOT, running_server
+from benchmarks.transfers import ACCOUNTS, OPENING_BALANCE, check_balances, transfers
+
+PLAN = Plan(rounds=3, round_seconds=0.01, warm_up_seconds=0.01)
+
+
+def test_a_quick_run_reports_every_workload_and_a_missing_peer_as_not_measured(tmp_path):
+    command = [sys.executable, "-m", "benchmarks", "--quick", "--json", "--folder", str(tmp_path)]
+    results = json.loads(subprocess.check_output(command, cwd=ROOT, env={"PATH": str(tmp_path)}, timeout=120))
+    embedded, http = results["workloads"]
+    assert embedded["ratio"] == embedded["worldstore"]["median"] / embedded["peer"]["median"]
+    assert len(http["worldstore"]["rounds"]) == results["plan"]["rounds"]
+    assert (http["peer"], http["ratio"], http["met"]) == (None, None, None)
+    assert "not measured: node is not on the PATH" in report.to_text(results)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_sides_take_turns_and_the_warm_up_is_left_out(tmp_path):
+    order = []
+
+    def side(name, rates):
+        @contextmanager
+        def start(folder):
+            yield lambda seconds: order.append(name) or Sample(rates.pop(0))
+
+        return start
+
+    workload = Workload("w", "Work", "peer", 2, side("o", [1, 30, 10, 90]), side("p", [999, 20, 20, 25]))
+    results = report.to_json([measure(workload, PLAN, tmp_path)], PLAN)
+    assert "".join(order) == "op" + "op" + "po" + "op"
+    assert "30  (10 to 90)" in report.to_text(results)
+    assert "1.50x  (target 2x: missed)" in report.to_text(results)
+
+
+def test_the_check_notices_lost_extra_and_half_transfers():
+    balances = [OPENING_BALANCE] * ACCOUNTS
+    for source, target, amount in transfers()[:10]:
+        balances[source - 1] -= amount
+        balances[target - 1] += amount
+    check_balances("side", balances, 10, 10)
+    for wrong in [(balances, 11), (balances, 9), (balances, 10, 11), ([balances[0] - 1, *balances[1:]], 10)]:
+        with pytest.raises(BenchmarkFailed):
+            check_balances("side", *wrong)
+
+
+def test_a_refused_request_is_a_failure_and_not_a_transfer(tmp_path):
+    with running_server([sys.executable, "-m", "benchmarks.bank", str(tmp_path)]) as port:
+        load = HttpLoad(port, "/v1/call/transfer", "wrong", [b"{}"], 2)
+        with pytest.raises(BenchmarkFailed, match="invalid_token"):
+            load.run(0.01)
+    assert load.acknowledged == 0

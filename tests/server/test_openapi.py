@@ -1,0 +1,124 @@
+import re
+
+import pytest
+from fastapi.openapi.models import OpenAPI
+
+from tests.server.json_schema import is_valid
+from tests.server.process import transfer
+from tests.server.test_bad_input import CASES
+
+KIT = {
+    "weapon": {"Sword": {"edge": 0.5}},
+    "mood": "angry",
+    "seen": "2030-01-02T03:04:05Z",
+    "rest": "PT90S",
+    "mark": "AP8=",
+    "wide": str(2**62),
+    "pair": [255, True],
+    "notes": {"a": [1.5, None, "NaN"]},
+}
+MIXED = [{"reducer": "spawn"}, {"reducer": "crash", "args": {}}]
+# The path, the body (None for a GET), and the status.
+EXCHANGES = [
+    ("/v1/call/transfer", transfer("documented"), 200),
+    ("/v1/call/transfer", transfer("too much", 10**6), 409),
+    ("/v1/call/spawn", {"x": 150, "number": str(2**64 - 1)}, 200),
+    ("/v1/call/inspect", {"kit": KIT}, 200),
+    ("/v1/call/shout", {"words": "hi"}, 200),
+    ("/v1/call/whoami", {}, 200),
+    ("/v1/call/echo", {"value": [{"a": None}]}, 200),
+    ("/v1/call/crash", {}, 500),
+    ("/v1/call/world.spawn", {"count": 2}, 200),
+    ("/v1/batch", {"calls": MIXED}, 200),
+    ("/v1/batch", {"calls": MIXED, "atomic": True}, 500),
+    ("/v1/sql", {"sql": "select *, ? from health", "params": [1], "as_of": None}, 200),
+    ("/v1/identity", {}, 200),
+    ("/v1/ping", None, 200),
+    ("/v1/health", None, 200),
+    ("/v1/schema", None, 200),
+    ("/metrics", None, 200),
+    ("/v1/entities/1", None, 200),
+    ("/v1/entities/2", None, 200),
+    ("/v1/near?x=0&z=0&component=secret_lair", None, 200),
+    ("/v1/events", None, 200),
+    ("/v1/log?after=0&limit=1000", None, 200),
+]
+
+
+@pytest.fixture(scope="module")
+def document(server):
+    return server.admin.get("/openapi.json").json()
+
+
+def find_operation(document, method, url):
+    path = re.sub(r"^/v1/entities/.*", "/v1/entities/{id}", url.partition("?")[0])
+    return document["paths"].get(path, {}).get(method.lower())
+
+
+def check_reply(document, operation, response):
+    media_type = response.headers["content-type"].partition(";")[0]
+    described = operation["responses"][str(response.status_code)]["content"][media_type]
+    value = response.json() if media_type == "application/json" else response.text
+    assert is_valid(value, described.get("schema", {}), document), value
+
+
+def request_schema(operation):
+    return operation["requestBody"]["content"]["application/json"]["schema"]
+
+
+@pytest.mark.parametrize(("path", "body", "status"), EXCHANGES)
+def test_real_requests_and_replies_fit_the_document(server, document, path, body, status):
+    response = server.admin.request("GET" if body is None else "POST", path, json=body)
+    operation = find_operation(document, response.request.method, path)
+    assert response.status_code == status
+    assert not body or is_valid(body, request_schema(operation), document)
+    check_reply(document, operation, response)
+
+
+def test_every_fixed_route_is_among_those_exchanges(document):
+    tried = {re.sub(r"/[0-9]+$", "/{id}", path.partition("?")[0]) for path, _, _ in EXCHANGES}
+    assert {path for path in document["paths"] if not path.startswith("/v1/call/")} <= tried
+
+
+def test_error_replies_fit_the_document(server, document):
+    statuses = set()
+    for path, body, *_ in CASES:
+        method = "GET" if body is None else "POST"
+        if operation := find_operation(document, method, path):
+            response = server.player.request(method, path, content=body)
+            check_reply(document, operation, response)
+            statuses.add(response.status_code)
+    assert statuses == {400, 404, 413, 422}
+
+
+def test_the_three_formats_of_sql_are_described(server, document):
+    operation = document["paths"]["/v1/sql"]["post"]
+    formats = operation["responses"]["200"]["content"]
+    assert len(formats) == 3
+    for accept in formats:
+        check_reply(document, operation, server.player.post("/v1/sql", content="select 1", headers={"accept": accept}))
+
+
+@pytest.mark.parametrize(
+    "change", [{"mood": "glad"}, {"pair": [256, True]}, {"pair": [1]}, {"weapon": {"Axe": {}}}, {"extra": 1}]
+)
+def test_arguments_that_the_document_refuses_are_refused(server, document, change):
+    body = {"kit": {**KIT, **change}}
+    assert not is_valid(body, request_schema(document["paths"]["/v1/call/inspect"]["post"]), document)
+    assert server.player.post("/v1/call/inspect", json=body).status_code == 422
+
+
+def test_the_document_is_well_formed(document):
+    OpenAPI.model_validate(document)
+    ids = [operation["operationId"] for item in document["paths"].values() for operation in item.values()]
+    assert len(ids) == len(set(ids))
+    assert set(re.findall(r"#/components/schemas/(\w+)", str(document))) <= document["components"]["schemas"].keys()
+    assert document["components"]["securitySchemes"]["bearer"]["scheme"] == "bearer"
+
+
+def test_the_paths_are_those_that_the_caller_may_use(server, document):
+    public = server.player.get("/openapi.json").json()["paths"]
+    private = {f"/v1/call/{name}" for name in ("secret_loop", "world.spawn", "world.patch", "world.despawn")}
+    assert document["paths"].keys() - public.keys() == {*private, "/v1/log"}
+    assert public["/v1/call/transfer"]["post"]["security"] == [{"bearer": []}]
+    assert public["/v1/call/transfer"]["post"]["description"] == "Move money, and keep a receipt."
