@@ -1,0 +1,5 @@
+"""`python -m worldstore`."""
+
+from worldstore.cli import main
+
+raise SystemExit(main())

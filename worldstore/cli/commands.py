@@ -1,0 +1,180 @@
+"""The commands and their arguments. What is slow to import waits for the command that needs it."""
+
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, BadParameter, Option
+
+from worldstore.cli import inputs, views
+from worldstore.cli.connecting import connect
+from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
+from worldstore.cli.reporting import reporting, world_prints_to_stderr
+from worldstore.cli.terminal import show, show_document
+from worldstore.templates import Template, create_world
+from worldstore.world import validation
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, by default this process's, and give its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A world may hold text that the terminal cannot encode.
+    try:
+        typer.main.get_command(app).main(arguments, prog_name="worldstore", windows_expand_args=False)
+    except SystemExit as ended:
+        return int(ended.code or 0)
+    return 0
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        show(f"worldstore {version('worldstore')}")
+        raise typer.Exit
+
+
+@app.callback()
+def before_any_command(
+    context: typer.Context,
+    world: WorldFolder = None,
+    data: DataFolder = None,
+    url: Url = None,
+    token: Token = None,
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A durable, transactional database for the state of a game or simulation."""
+    name = context.invoked_subcommand or ""
+    given = {option: value for option, value in context.params.items() if value is not None and option != "version"}
+    taken = {parameter.name for parameter in context.command.commands[name].params}  # type: ignore[attr-defined]
+    for option in sorted(given.keys() - taken):
+        raise BadParameter(f"{name} does not take it.", param_hint=f"--{option}")
+    context.default_map = {name: given}
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    template: Annotated[Template, Option(help="A small farm, or 10,000 SRD monsters.")] = Template.minimal,
+) -> None:
+    """Start a world of your own, with tests."""
+    from worldstore.cli.suggestions import after_init
+
+    with reporting():
+        files = create_world(folder, template)
+        show(f"Made a world in {folder}:", *(f"  {name}" for name in files), "", *after_init(folder))
+
+
+@app.command()
+def validate(world: WorldFolder = None, data: DataFolder = None, as_json: AsJson = False) -> None:
+    """List every problem in a world folder. Its data is not opened."""
+    with reporting(as_json):
+        with world_prints_to_stderr():
+            diagnostics = validation.validate(world or ".")
+        ok = all(found.severity != "error" for found in diagnostics)
+        views.show_diagnostics(diagnostics, ok, as_json)
+    raise typer.Exit(0 if ok else 1)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8000,
+    world: WorldFolder = None,
+    data: DataFolder = None,
+) -> None:
+    """Serve a world over HTTP, until Ctrl-C or SIGTERM."""
+    from worldstore.cli.serving import serve_folder
+
+    with reporting(serving=True):
+        serve_folder(world, data, host, port)
+
+
+@app.command()
+def call(
+    reducer: Annotated[str, Argument(metavar="REDUCER")],
+    arguments: Annotated[str, Argument(metavar="JSON", help="An object of arguments, or - for stdin.")] = "{}",
+    idempotency_key: Annotated[
+        str | None, Option(metavar="KEY", help="A repeat with this key gets the first result, and does not run.")
+    ] = None,
+    world: WorldFolder = None,
+    data: DataFolder = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a reducer, and print its result once that is durable."""
+    with reporting(as_json):
+        request = inputs.text(reducer), inputs.json(inputs.or_stdin(arguments)), inputs.key(idempotency_key)
+        with connect(world, data, url, token) as connection:
+            reply = connection.call(*request)
+        (show_document if as_json else views.show_result)(reply)
+
+
+# To the parser, a negative coordinate is an unknown option.
+@app.command(context_settings={"ignore_unknown_options": True})
+def spawn(
+    archetype: Annotated[str, Argument(metavar="ARCHETYPE", help="Such as srd:goblin.")],
+    at: Annotated[list[str] | None, Argument(metavar="X Y Z", help="A coordinate for each axis.")] = None,
+    patch: Annotated[str | None, Option(metavar="JSON", help="Changes, as {component: {field: value}}.")] = None,
+    count: Annotated[int, Option(metavar="N", help="How many to spawn.")] = 1,
+    world: WorldFolder = None,
+    data: DataFolder = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Spawn entities of an archetype, and print their ids."""
+    with reporting(as_json):
+        arguments = inputs.spawn_arguments(archetype, at or [], patch, count)
+        with connect(world, data, url, token) as connection:
+            reply = connection.call("world.spawn", arguments, None)
+        (show_document if as_json else views.show_spawned)(reply)
+
+
+@app.command()
+def sql(
+    query: Annotated[str, Argument(metavar="QUERY", help="One read-only statement, or - for stdin.")],
+    param: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="The next ?, as JSON or else text. NAME=VALUE for $NAME.")
+    ] = None,
+    csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    world: WorldFolder = None,
+    data: DataFolder = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Query the world, and print the rows."""
+    if csv and as_json:
+        raise BadParameter("Give it or --json, not both.", param_hint="--csv")
+    with reporting(as_json):
+        statement = inputs.text(inputs.or_stdin(query))
+        parameters = inputs.query_parameters(statement, param or [])
+        with connect(world, data, url, token) as connection:
+            reply = connection.sql(statement, parameters, csv=csv)
+        (show_document if as_json or csv else views.show_rows)(reply)
+
+
+@app.command()
+def log(
+    after: Annotated[int | None, Option(metavar="TX", min=0, help="Start after this transaction.")] = None,
+    limit: Annotated[int, Option(metavar="N", min=1, help="How many to print.")] = 20,
+    world: WorldFolder = None,
+    data: DataFolder = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the latest transactions, oldest first."""
+    with reporting(as_json):
+        with connect(world, data, url, token) as connection:
+            reply = connection.log(after, limit)
+        (show_document if as_json else views.show_log)(reply)

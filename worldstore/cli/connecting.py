@@ -1,0 +1,52 @@
+"""Decides where a command goes: to `--url`, to the server that holds the data folder, or to the folder itself."""
+
+import os
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Protocol
+
+from worldstore.cli.local import Local
+from worldstore.cli.opening import data_folder, holder_url, open_world
+from worldstore.cli.options import TOKEN_VARIABLE
+from worldstore.errors import FolderLocked, Unauthorized
+
+
+class Connection(Protocol):
+    """Each method gives the body that its HTTP route would, or raises."""
+
+    def call(self, reducer: str, arguments: Any, key: str | None) -> bytes: ...
+
+    def sql(self, query: str, parameters: Any, *, csv: bool) -> bytes: ...
+
+    def log(self, after: int | None, limit: int) -> bytes: ...
+
+
+def connect(
+    world: Path | None, data: Path | None, url: str | None, token: str | None
+) -> AbstractContextManager[Connection]:
+    if token is None:
+        token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    if url is not None:
+        from worldstore.cli.remote import Remote
+
+        return Remote(url, token)
+    folder = data_folder(world, data)
+    try:
+        return Local(open_world(world, folder), token)
+    except FolderLocked:
+        if (served_at := holder_url(folder)) is None:
+            raise
+    return _through_holder(served_at, folder, token)
+
+
+def _through_holder(url: str, folder: Path, token: str | None) -> AbstractContextManager[Connection]:
+    from worldstore.cli.remote import Remote
+    from worldstore.server.tokens import ADMIN_TOKEN_VARIABLE, read_admin_token
+
+    if token is not None:
+        return Remote(url, token, direct=True)
+    hint = f"Set {ADMIN_TOKEN_VARIABLE} as it was when the server started, or give --token."
+    admin_token = read_admin_token(folder)
+    if admin_token is None:
+        raise Unauthorized("missing_token", f"The server at {url} holds {folder}, which has no admin token.", hint)
+    return Remote(url, admin_token, direct=True, token_hint=hint)

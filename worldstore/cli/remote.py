@@ -1,0 +1,109 @@
+"""A world behind a server."""
+
+import re
+from typing import Any, Self
+from urllib.parse import quote as percent_encode
+
+import httpx
+import msgspec
+
+from worldstore.cli.reporting import Refusal
+from worldstore.errors import Error, Unauthorized, UsageError, quote
+
+CONNECT_SECONDS = 10
+"""There is no limit on the reply: a call may be slow, and giving up would not undo it."""
+
+_HOST = re.compile(r"[\w.:-]+")
+_LOOPBACK = re.compile(r"localhost|127\.[0-9.]+|::1")
+_SENDABLE = re.compile(r"[ -~]+")
+
+
+class _Reply(msgspec.Struct):
+    """What every route's JSON has."""
+
+    tx: int
+
+
+class Remote:
+    def __init__(self, url: str, token: str | None, *, direct: bool = False, token_hint: str | None = None) -> None:
+        """`direct` ignores proxy variables. `token_hint` replaces the server's advice when it refuses the token."""
+        base = _parse_url(url)
+        if token is not None and not _SENDABLE.fullmatch(token.strip()):
+            raise Unauthorized("invalid_token", "A token is one line of printable ASCII.")
+        self._url = url
+        self._token_hint = token_hint
+        self._client = httpx.Client(
+            base_url=base,
+            headers={} if token is None else {"authorization": f"Bearer {token.strip()}"},
+            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+            trust_env=not (direct or _LOOPBACK.fullmatch(base.host)),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._client.close()
+
+    def call(self, reducer: str, arguments: Any, key: str | None) -> bytes:
+        # Dots too, or a name of ".." would lead to another route.
+        path = "/v1/call/" + percent_encode(reducer, safe="").replace(".", "%2E")
+        return self._post(path, arguments, {} if key is None else {b"idempotency-key": key.encode()})
+
+    def sql(self, query: str, parameters: Any, *, csv: bool) -> bytes:
+        accept = b"text/csv" if csv else b"application/json"
+        return self._post("/v1/sql", {"sql": query, "params": parameters}, {b"accept": accept})
+
+    def log(self, after: int | None, limit: int) -> bytes:
+        parameters = {"limit": limit} if after is None else {"after": after, "limit": limit}
+        return self._send(self._client.build_request("GET", "/v1/log", params=parameters))
+
+    def _post(self, path: str, body: Any, headers: dict[bytes, bytes]) -> bytes:
+        headers = {b"content-type": b"application/json", **headers}
+        return self._send(self._client.build_request("POST", path, content=msgspec.json.encode(body), headers=headers))
+
+    def _send(self, request: httpx.Request) -> bytes:
+        try:
+            response = self._client.send(request)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            message = f"Could not reach {self._url}: {str(error).rstrip('.')}."
+            raise Error("unreachable", message, "Check the address, and that `worldstore serve` is running.") from None
+        except httpx.HTTPError as error:
+            message = f"The connection to {self._url} ended before the reply did: {str(error).rstrip('.')}."
+            hint = "The call may have committed. `worldstore log` tells." if "/v1/call/" in request.url.path else None
+            raise Error("connection_lost", message, hint) from None
+        if response.is_success and _is_answer(response):
+            return response.content
+        raise self._refusal(response)
+
+    def _refusal(self, response: httpx.Response) -> Error:
+        try:
+            refusal = Refusal(msgspec.json.decode(response.content)["error"])
+        except (ValueError, LookupError, TypeError):
+            message = f"{self._url} answered with status {response.status_code}, and not as a worldstore server does."
+            return Error("unexpected_reply", message, "Check the address.")
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            refusal.hint = self._token_hint or refusal.hint
+        if refusal.code == "missing_token":
+            refusal.hint = "Give one with --token."
+        return refusal
+
+
+def _parse_url(url: str) -> httpx.URL:
+    try:
+        parsed = httpx.URL(url)
+        if parsed.scheme in ("http", "https") and _HOST.fullmatch(parsed.host) and 0 < (parsed.port or 80) <= 65535:
+            return parsed
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise UsageError("invalid_url", f"{quote(url)} is not a server's address.", "Write it as http://127.0.0.1:8000.")
+
+
+def _is_answer(response: httpx.Response) -> bool:
+    if response.request.headers["accept"] == "text/csv":
+        return bool(response.headers.get("content-type", "").startswith("text/csv"))
+    try:
+        msgspec.json.decode(response.content, type=_Reply)
+    except ValueError:
+        return False
+    return True
