@@ -1,0 +1,50 @@
+# Every target sets up .venv first, with no more than it needs.
+#   make run [PORT=8000] [ARGS='--data saves/1']    serve the bundled world
+#   make test [ARGS='tests/sql -x']
+#   make lint
+#   make bench [ARGS=...]
+
+PORT ?= 8000
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+# The first that is new enough: a system's python3 is often older than another that it has.
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$name $(NEW_ENOUGH) 2>/dev/null && echo $$name && exit; done; echo python3)
+
+.PHONY: run test lint bench
+.NOTPARALLEL:
+
+run: .venv/installed
+	@exec $(BIN)/worldstore serve --port $(PORT) $(ARGS)
+
+test: .venv/installed-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-test
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# pip is the last thing that venv makes, so an attempt that failed half way is made again.
+$(BIN)/pip:
+	@$(PYTHON) $(NEW_ENOUGH) 2>/dev/null || { \
+		echo "worldstore needs Python 3.11 or newer, and $(PYTHON) is $$($(PYTHON) --version 2>&1 | grep '^Python' || echo missing)."; \
+		echo "Install one, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python3.11"; exit 1; } >&2
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/installed-test: pyproject.toml | $(BIN)/pip
+	$(INSTALL) '.[test]'
+	@touch .venv/installed $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	@touch .venv/installed .venv/installed-test $@
