@@ -5,6 +5,7 @@ import json
 import signal
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import report
@@ -14,7 +15,7 @@ from benchmarks.workloads import embedded_transfers, http_transfers
 WORKLOADS = {module.WORKLOAD.name: module.WORKLOAD for module in (embedded_transfers, http_transfers)}
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description="Measure worldstore beside its peers.")
     parser.add_argument("--quick", action="store_true", help="fewer and shorter rounds")
     parser.add_argument("--json", action="store_true", help="print JSON, with every round's figure")
@@ -22,13 +23,12 @@ def parse_arguments() -> argparse.Namespace:
     # Not the system's temporary folder, which is often in memory, where an fsync costs nothing.
     default = Path(__file__).parent.parent / "build"
     parser.add_argument("--folder", type=Path, default=default, help="a folder on the disk to measure (default: build)")
-    return parser.parse_args()
+    return parser.parse_args(words)
 
 
-def main() -> None:
-    arguments = parse_arguments()
+def main(words: Sequence[str]) -> None:
+    arguments = parse_arguments(words)
     plan = QUICK if arguments.quick else FULL
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
     rows = []
     try:
         arguments.folder.mkdir(parents=True, exist_ok=True)
@@ -45,4 +45,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
+    main(sys.argv[1:])

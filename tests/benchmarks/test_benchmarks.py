@@ -1,24 +1,26 @@
 """That the benchmarks run, and notice wrong results. Nothing here depends on speed."""
 
 import json
-import subprocess
-import sys
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
+from benchmarks import __main__ as command_line
 from benchmarks import report
 from benchmarks.http_load import HttpLoad
 from benchmarks.measuring import BenchmarkFailed, Plan, Sample, Workload, measure
-from benchmarks.servers import ROOT, running_server
 from benchmarks.transfers import ACCOUNTS, OPENING_BALANCE, check_balances, transfers
 
 PLAN = Plan(rounds=3, round_seconds=0.01, warm_up_seconds=0.01)
 
 
-def test_a_quick_run_reports_every_workload_and_a_missing_peer_as_not_measured(tmp_path):
-    command = [sys.executable, "-m", "benchmarks", "--quick", "--json", "--folder", str(tmp_path)]
-    results = json.loads(subprocess.check_output(command, cwd=ROOT, env={"PATH": str(tmp_path)}, timeout=120))
+def test_a_quick_run_reports_every_workload_and_a_missing_peer_as_not_measured(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(command_line, "QUICK", PLAN)
+    command_line.main(["--quick", "--json", "--folder", str(tmp_path)])
+    results = json.loads(capsys.readouterr().out)
     embedded, http = results["workloads"]
     assert embedded["ratio"] == embedded["worldstore"]["median"] / embedded["peer"]["median"]
     assert len(http["worldstore"]["rounds"]) == results["plan"]["rounds"]
@@ -55,9 +57,14 @@ def test_the_check_notices_lost_extra_and_half_transfers():
             check_balances("side", *wrong)
 
 
-def test_a_refused_request_is_a_failure_and_not_a_transfer(tmp_path):
-    with running_server([sys.executable, "-m", "benchmarks.bank", str(tmp_path)]) as port:
-        load = HttpLoad(port, "/v1/call/transfer", "wrong", [b"{}"], 2)
-        with pytest.raises(BenchmarkFailed, match="invalid_token"):
-            load.run(0.01)
+def test_a_refused_request_is_a_failure_and_not_a_transfer():
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        listener.settimeout(20)
+        load = HttpLoad(listener.getsockname()[1], "/", "token", [b"{}"], 1)
+        running = pool.submit(load.run, 0.01)
+        with listener.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(b"HTTP/1.1 409 Conflict\r\nContent-Length: 7\r\nDate: today\r\n\r\nrefused")
+            with pytest.raises(BenchmarkFailed, match="refused"):
+                running.result()
     assert load.acknowledged == 0

@@ -1,5 +1,6 @@
 """What a client library would not send, or would hide."""
 
+import contextlib
 import json
 import re
 import socket
@@ -130,3 +131,20 @@ def test_slow_and_silent_clients_are_dropped(tight):
         slow_body.sendall(tight.request_bytes(ECHO, b"{", "Content-Length: 10\r\n"))
         assert failure(last_reply(slow_head)) == failure(last_reply(slow_body)) == (408, "request_timeout")
         assert read_to_end(silent) == b""
+
+
+def test_a_client_that_stops_reading_is_dropped(tight):
+    query = tight.request_bytes("/v1/sql", b"select repeat('x', 30000000)", token=tight.admin_token)
+    with tight.connect() as connection:
+        connection.sendall(query)
+        assert connection.recv(12) == b"HTTP/1.1 200"
+
+        def is_reset():
+            # A close sits behind the unread reply, and shows only when something is sent.
+            with contextlib.suppress(ConnectionError):
+                connection.sendall(b"\r\n")
+                return False
+            return True
+
+        wait_until(is_reset)
+        assert tight.call("echo", value=1) == 1

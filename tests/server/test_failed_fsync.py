@@ -30,3 +30,13 @@ def test_calls_get_503_health_says_so_and_reads_go_on(tmp_path):
     with Server(tmp_path) as server:
         assert server.rows("select id from receipt") == [["kept"]]
         assert server.call("transfer", **transfer("lost", 999)) == 0
+
+
+def test_only_the_admin_learns_why_a_checkpoint_failed(tmp_path):
+    with Server(tmp_path, storage={"checkpoint_bytes": 4096}) as server:
+        (server.data / "checkpoints").touch()  # A file, where the folder should be made.
+        server.call("shout", words="a" * 5000)
+        wait_until(lambda: server.admin.get("/v1/health").json()["checkpoint_failure"])
+        assert str(server.data) in server.admin.get("/v1/health").text
+        public = server.anonymous.get("/v1/health")
+        assert (public.status_code, public.json()["checkpoint_failure"]) == (200, "The last checkpoint failed.")

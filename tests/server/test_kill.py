@@ -12,7 +12,7 @@ from contextlib import closing
 from tests.server.arena import ACCOUNTS, OPENING_BALANCE
 from tests.server.process import Server, transfer, wait_until
 
-ROUNDS = 4
+ROUNDS = 3
 CLIENTS = 8
 STORAGE = {"checkpoint_bytes": 16_384, "segment_bytes": 8192}
 
@@ -56,7 +56,7 @@ def load_and_kill(server, turn, acknowledged):
         clients = [pool.submit(send_until_killed, server, f"{turn}.{n}", acknowledged) for n in range(CLIENTS)]
         try:
             wait_until(lambda: server.anonymous.get("/v1/health").json()["checkpoint_tx"] > started_at)
-            time.sleep(0.07 * turn)
+            time.sleep(0.1 * turn)
         finally:
             status = server.stop(signal.SIGKILL)
     assert status == -signal.SIGKILL

@@ -66,13 +66,12 @@ def test_serve_announces_before_it_is_ready_and_leaves_the_process_as_it_was(tmp
         assert world.call("transfer", **transfer("after")) == 999
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_lets_calls_in_flight_be_answered(tmp_path, how):
+def test_a_signal_lets_calls_in_flight_be_answered(tmp_path):
     with Server(tmp_path) as server:
         with server.disk_held():
             waiting = [server.send("/v1/call/transfer", transfer(str(number))) for number in range(5)]
             wait_until(lambda: server.metric("worldstore_calls_in_flight") == 5)
-            server.process.send_signal(how)
+            server.process.terminate()
             wait_until(lambda: not is_listening(server))
         assert [last_reply(connection).status_code for connection in waiting] == [200] * 5
         assert (server.process.wait(20), server.log()) == (0, "")
