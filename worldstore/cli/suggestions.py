@@ -63,7 +63,7 @@ def while_serving(
 
 def _requests(tables: list[dict[str, Any]], spawn: Spawn | None, url: str, token_file: str | None) -> list[str]:
     public = [table["name"] for table in tables if table["public"]]
-    curl = r"curl -w '\n'"  # A reply does not end its line.
+    curl = r"curl -sS -w '\n'"  # A reply does not end its line.
     if public:
         lines = [f"{curl} {shlex.quote(f'{url}/v1/sql')} -d {_query(public[-1])}"]
     else:
