@@ -36,6 +36,7 @@ class Remote:
             base_url=base,
             headers={} if token is None else {"authorization": f"Bearer {token.strip()}"},
             timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+            verify=base.scheme == "https",  # Certificates are slow to load, and no redirect is followed.
             trust_env=not (direct or _LOOPBACK.fullmatch(base.host)),
         )
 
