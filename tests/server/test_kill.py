@@ -14,7 +14,9 @@ from tests.server.process import Server, transfer, wait_until
 
 ROUNDS = 3
 CLIENTS = 8
-STORAGE = {"checkpoint_bytes": 16_384, "segment_bytes": 8192}
+STORAGE = {"checkpoint_bytes": 16_384, "segment_bytes": 32_768}
+PADDING = "." * 500
+"""In each receipt. A checkpoint is not due until the log has grown by the size of the last one."""
 
 
 def send_until_killed(server, name, acknowledged):
@@ -53,7 +55,7 @@ def check_state(server, acknowledged):
 def load_and_kill(server, turn, acknowledged):
     started_at = server.tx()
     with ThreadPoolExecutor(CLIENTS) as pool:
-        clients = [pool.submit(send_until_killed, server, f"{turn}.{n}", acknowledged) for n in range(CLIENTS)]
+        clients = [pool.submit(send_until_killed, server, f"{turn}.{n}{PADDING}", acknowledged) for n in range(CLIENTS)]
         try:
             wait_until(lambda: server.anonymous.get("/v1/health").json()["checkpoint_tx"] > started_at)
             time.sleep(0.1 * turn)
