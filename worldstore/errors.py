@@ -4,9 +4,11 @@ import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
 MAX_QUOTED_CHARACTERS = 80
+
+Severity: TypeAlias = Literal["error", "warning"]
 
 
 class Error(Exception):
@@ -125,7 +127,7 @@ class DamagedData(Error):
 class Diagnostic:
     """One problem in a world folder. `object` names what it concerns, such as `Health.current`."""
 
-    severity: Literal["error", "warning"] = "error"
+    severity: Severity = "error"
     code: str
     file: str | None = None
     line: int | None = None
@@ -133,6 +135,8 @@ class Diagnostic:
     object: str | None = None
     message: str
     repair: str | None = None
+    source: str | None = None
+    """The text of the line."""
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
