@@ -7,10 +7,11 @@ from msgspec import field
 from msgspec.structs import replace
 
 from worldstore.catalog.static_data import StaticData
-from worldstore.declare.archetypes import Archetype, patch
+from worldstore.declare.archetypes import Archetype, Child, Variant, patch
 from worldstore.declare.identity import ADMIN, Identity
 from worldstore.declare.marks import (
     AutoIncrement,
+    Bind,
     Entity,
     Index,
     OnDelete,
@@ -28,12 +29,13 @@ from worldstore.declare.marks import (
     u64,
 )
 from worldstore.declare.module import Module
-from worldstore.declare.reducers import archetypes, on_event, on_init, reducer
+from worldstore.declare.reducers import archetypes, condition, fact, on_add, on_event, on_init, on_remove, reducer
 from worldstore.declare.rows import Component, Event, Record, Singleton, StaticTable, Table
 from worldstore.engine.clock import ManualClock
 from worldstore.engine.queries import Columns
 from worldstore.engine.table_view import TableReader, TableView
 from worldstore.engine.transaction import Transaction
+from worldstore.engine.variants import SpawnContext
 from worldstore.errors import (
     Busy,
     ConstraintViolation,
@@ -63,7 +65,9 @@ __all__ = [
     "Access",
     "Archetype",
     "AutoIncrement",
+    "Bind",
     "Busy",
+    "Child",
     "Columns",
     "Component",
     "ConstraintViolation",
@@ -90,6 +94,7 @@ __all__ = [
     "Rejected",
     "SchemaChanged",
     "Singleton",
+    "SpawnContext",
     "StaticData",
     "StaticTable",
     "StorageFailed",
@@ -100,17 +105,22 @@ __all__ = [
     "Unauthorized",
     "Unique",
     "UsageError",
+    "Variant",
     "World",
     "archetypes",
+    "condition",
     "f32",
     "f64",
+    "fact",
     "field",
     "i8",
     "i16",
     "i32",
     "i64",
+    "on_add",
     "on_event",
     "on_init",
+    "on_remove",
     "patch",
     "reducer",
     "replace",

@@ -14,7 +14,7 @@ import worldstore as ws
 from tests.engine.model import Model, module
 from tests.engine.model_reads import check_reads
 from tests.engine.model_writes import OPERATIONS, Writer
-from worldstore.engine import block_search, despawning, engine, net_change, references, spawning
+from worldstore.engine import block_search, despawning, engine, net_change, references, spawning_many
 from worldstore.tables import pages
 
 seeds = st.integers(0, 2**32)
@@ -42,7 +42,7 @@ class Histories(RuleBasedStateMachine):
         """Small thresholds let a few dozen rows take the paths that large worlds do."""
         self.patches.setattr(pages, "PAGE_BITS", 2)
         self.patches.setattr(block_search, "SEARCHES_BEFORE_SORTING", searches)
-        for user in (despawning, engine, net_change, references, spawning):
+        for user in (despawning, engine, net_change, references, spawning_many):
             self.patches.setattr(user, "MIN_COLUMN_ROWS", column_rows)
         self.random = Random(seed)
         self.data = self.folder / "data"

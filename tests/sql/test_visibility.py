@@ -34,7 +34,9 @@ def test_hints_name_nothing_private(game, refusal, query):
     ],
 )
 def test_the_catalog_lists_what_the_caller_sees(game, query):
-    assert sorted(game.admin(query).column(0).to_pylist()) == sorted([*PUBLIC, "brain"])
+    assert sorted(game.admin(query).column(0).to_pylist()) == sorted(
+        [*PUBLIC, "brain", "entity_parents", "offline_entities"]
+    )
     assert sorted(game.guest(query).column(0).to_pylist()) == PUBLIC
 
 

@@ -1,10 +1,18 @@
 """A world's static data and archetypes, loaded together."""
 
+import gc
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
+from worldstore.catalog.archetypes.edits import Assign, Edit
+from worldstore.catalog.archetypes.explain import explain
+from worldstore.catalog.archetypes.report import Report
+from worldstore.catalog.archetypes.resolve import resolve
 from worldstore.catalog.composition import Composer, unknown
-from worldstore.catalog.static_data import load_static_data
-from worldstore.catalog.templates import Template, resolve_templates
+from worldstore.catalog.static_data import StaticData, load_static_data
+from worldstore.catalog.templates import Definition, Template
 from worldstore.declare import types as t
 from worldstore.declare.loader import relative_to
 from worldstore.declare.module import Module
@@ -17,28 +25,83 @@ class Catalog:
     """Raises `InvalidWorld`, with every problem found."""
 
     def __init__(self, module: Module) -> None:
-        try:
-            self.static_data = load_static_data(module)
-            self._check_default_references(module)
-            self.composer = Composer(module, self.static_data.cells)
-            self.templates = resolve_templates(module, self.static_data, self.composer)
-        except InvalidWorld as error:
-            if module.folder is None:
-                raise
-            raise InvalidWorld(relative_to(module.folder, error.diagnostics)) from None
-        definitions = sorted(f"{id}={template.definition}" for id, template in self.templates.items())
-        self.hash = hashlib.sha256(" ".join([self.static_data.hash, *definitions]).encode()).hexdigest()
+        self._folder = module.folder
+        report = Report()
+        data = _load_static_data(module, report)
+        self.composer = Composer(module, data.cells if data else {})
+        with _collector_paused():
+            self.definitions = resolve(module, data, self.composer, report)
+        found = sorted(report.found.values(), key=lambda found: (found.file or "", found.line or 0, found.column or 0))
+        self.warnings = relative_to(module.folder, found) if module.folder else found
+        if data is None or report.errors:
+            raise InvalidWorld(self.warnings)
+        self.static_data = data
+        resolved = [_describe(self.definitions[id]) for id in sorted(self.definitions)]
+        self.hash = hashlib.sha256(repr([data.hash, resolved]).encode()).hexdigest()
 
-    def template(self, archetype: str) -> Template:
-        try:
-            return self.templates[archetype]
-        except KeyError:
-            raise unknown("archetype", archetype, self.templates) from None
+    def find(self, name: str) -> tuple[Definition, str | None]:
+        """The archetype and the variant of `namespace:name#variant`."""
+        id, marked, variant = name.partition("#")
+        if id not in self.definitions:
+            raise unknown("archetype", id, self.definitions)
+        return self.definitions[id], variant if marked else None
 
-    def _check_default_references(self, module: Module) -> None:
+    def template(self, archetype: str, variant: str | None) -> Template | None:
+        """What an entity that was spawned so follows today."""
+        return self.definitions[archetype].variants.get(variant) if archetype in self.definitions else None
+
+    def size(self, name: str | None) -> int:
+        """How many entities one spawn makes, children included."""
+        return 1 if name is None else 1 + sum(self.size(child.archetype) for child in self.find(name)[0].base.children)
+
+    def explain(self, name: str) -> dict[str, Any]:
+        return explain(*self.find(name), self._folder)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading only builds. Each collection would walk all that is built so far, which makes many files slower each."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _load_static_data(module: Module, report: Report) -> StaticData | None:
+    try:
+        data = load_static_data(module)
         problems = Problems()
         for owner, field in module.fields():
             refers = any(isinstance(kind, t.RefType) for kind in t.walk(field.type))
-            if refers and (problem := wrong_default(field, self.static_data.cells)):
+            if refers and (problem := wrong_default(field, data.cells)):
                 problems.add(owner, "invalid_default", problem, field=field.name)
         problems.raise_if_any()
+    except InvalidWorld as error:
+        for found in error.diagnostics:
+            report.include(found)
+        return None
+    return data
+
+
+def _describe(definition: Definition) -> list[Any]:
+    """All that the archetype means, and nothing of where or how it was written."""
+    base = definition.base
+    return [
+        [base.definition, definition.settings["abstract"].value, base.copyable, base.persistence],
+        sorted(schema.name for schema in base.optional),
+        [(variant.when, template.definition) for variant, template in definition.choices],
+        [
+            (child.name, child.archetype, child.offset, [(p.schema.name, *_flatten(p.edit)) for p in child.parts])
+            for child in base.children
+        ],
+    ]
+
+
+def _flatten(edit: Edit) -> Iterator[Any]:
+    if isinstance(edit, Assign):
+        yield edit.cell
+    else:
+        yield edit.case, edit.fresh, [(name, *_flatten(member)) for name, member in sorted(edit.members.items())]

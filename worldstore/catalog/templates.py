@@ -1,96 +1,85 @@
 """Archetypes, resolved into what a spawn copies."""
 
-import hashlib
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
 
-import msgspec
+from worldstore.catalog.archetypes.conditions import Condition
+from worldstore.catalog.archetypes.edits import Origins
+from worldstore.catalog.archetypes.layers import Setting, VariantSpec
+from worldstore.catalog.archetypes.report import Place
+from worldstore.catalog.composition import Components, Edited
+from worldstore.declare.archetypes import DEFAULT_BOUNDS_RADIUS
+from worldstore.declare.schema import TableSchema
+from worldstore.errors import InvalidArguments, NotFound, quote, suggest
 
-from worldstore.catalog.composition import Components, Composer
-from worldstore.catalog.static_data import StaticData
-from worldstore.declare import values
-from worldstore.declare.archetypes import DEFAULT_BOUNDS_RADIUS, Archetype
-from worldstore.declare.loader import diagnose_exception
-from worldstore.declare.module import Module
-from worldstore.declare.table_builder import KEY_PATTERN
-from worldstore.errors import Diagnostic, Error, InvalidArguments, InvalidWorld, quote
 
-MAX_NAMES = 64
-MAX_NAME_CHARACTERS = 200
+@dataclass(frozen=True)
+class ChildTemplate:
+    name: str
+    archetype: str
+    """It may name a variant."""
+    offset: tuple[float, ...]
+    parts: tuple[Edited, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Template:
+    """One variant of an archetype. A relation's target or a bound field may be `UNSET`, for the spawn to give."""
+
     components: Components
     archetype: str | None = None
     variant: str | None = None
     definition: str | None = None
+    """The hash of what live entities follow: the components, tags, layers and bounds."""
     persistence: str = "Saved"
     tags: tuple[str, ...] = ()
     spatial_layers: tuple[str, ...] = ()
     bounds_radius: float = DEFAULT_BOUNDS_RADIUS
+    copyable: bool = True
+    optional: frozenset[TableSchema] = frozenset()
+    """With those that they require."""
+    children: tuple[ChildTemplate, ...] = ()
+    origins: dict[TableSchema, Origins] = field(default_factory=dict)
 
 
 NO_ARCHETYPE = Template({})
 
 
-def resolve_templates(module: Module, data: StaticData, composer: Composer) -> dict[str, Template]:
-    """Raises `InvalidWorld`, with every problem found."""
-    templates: dict[str, Template] = {}
-    problems: list[Diagnostic] = []
-    for source in module.archetype_sources:
-        code = getattr(source, "__code__", None)
-        file, line = (code.co_filename, code.co_firstlineno) if code else (None, None)
-        for archetype in _archetypes_of(source, data, problems):
-            name = str(getattr(archetype, "id", getattr(source, "__name__", "")))
-            try:
-                template = _resolve(archetype, composer)
-                if templates.setdefault(archetype.id, template) is not template:
-                    raise InvalidArguments("duplicate_archetype", "The id is declared twice.")
-            except Error as error:
-                problems.append(
-                    Diagnostic(
-                        code=error.code, file=file, line=line, object=name, message=error.message, repair=error.hint
-                    )
-                )
-    if problems:
-        raise InvalidWorld(problems)
-    return templates
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """An archetype. `base` is its template before any variant, and `choices` are its variants in the order tried."""
 
+    id: str
+    place: Place
+    settings: dict[str, Setting]
+    base: Template
+    choices: tuple[tuple[VariantSpec, Template], ...]
 
-def _archetypes_of(source: Any, data: StaticData, problems: list[Diagnostic]) -> Iterator[Any]:
-    try:
-        found = source if isinstance(source, Archetype) else source(data)
-        yield from [found] if isinstance(found, Archetype) else found
-    except Exception as error:
-        problems += diagnose_exception(error, "archetypes_failed", None, Path(source.__code__.co_filename))
+    @cached_property
+    def variants(self) -> dict[str | None, Template]:
+        return {None: self.base} | {variant.id: template for variant, template in self.choices}
 
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """Those that are tried before the fallback. The choice after the last of them is the fallback."""
+        tried = []
+        for variant, _ in self.choices:
+            if variant.when is None:
+                break
+            tried.append(variant.when)
+        return tried
 
-def _resolve(archetype: Any, composer: Composer) -> Template:
-    if not isinstance(archetype, Archetype):
-        raise InvalidArguments("invalid_archetype", f"Expected a ws.Archetype, got {quote(archetype)}.")
-    if not isinstance(archetype.id, str) or not KEY_PATTERN.fullmatch(archetype.id):
-        raise InvalidArguments("invalid_archetype", "The id is not of the form 'namespace:name'.")
-    radius = archetype.bounds_radius
-    if type(radius) not in (int, float) or not 0 <= radius < math.inf:
-        raise InvalidArguments("invalid_archetype", f"bounds_radius must be finite and not negative: {quote(radius)}.")
-    components = composer.compose({}, archetype.parts)
-    tags, layers = check_names("tags", archetype.tags), check_names("spatial_layers", archetype.spatial_layers)
-    content = [sorted((schema.name, cells) for schema, cells in components.items()), tags, layers, float(radius)]
-    definition = hashlib.sha256(msgspec.msgpack.encode(content)).hexdigest()[:32]
-    return Template(components, archetype.id, None, definition, "Saved", tags, layers, float(radius))
+    def variant(self, name: str) -> Template:
+        if name not in self.variants:
+            hint = suggest(name, filter(None, self.variants))
+            raise NotFound("unknown_variant", f"{self.id} has no variant {quote(name)}.", hint)
+        return self.variants[name]
 
-
-def check_names(what: str, names: tuple[str, ...]) -> tuple[str, ...]:
-    """Tags or layers, checked, in their order and without repeats."""
-    try:
-        checked = tuple(dict.fromkeys(map(values.text, names)))
-    except values.Mismatch as mismatch:
-        raise InvalidArguments("wrong_type", mismatch.describe(what)) from None
-    if len(checked) > MAX_NAMES or not all(0 < len(name) <= MAX_NAME_CHARACTERS for name in checked):
-        message = f"{what} takes at most {MAX_NAMES} names, each of 1 to {MAX_NAME_CHARACTERS} characters."
-        raise InvalidArguments("out_of_range", message)
-    return checked
+    def candidates(self, variant: str | None) -> list[Template]:
+        """What a spawn chooses among, given the variant that it names."""
+        if self.settings["abstract"].value:
+            message = f"{self.id} is abstract, so it cannot be spawned."
+            raise InvalidArguments("abstract_archetype", message, "Spawn an archetype that inherits from it.")
+        if variant is not None:
+            return [self.variant(variant)]
+        return [template for _, template in self.choices[: len(self.conditions) + 1]] or [self.base]

@@ -12,7 +12,7 @@ import msgspec
 
 from worldstore.declare import types as t
 from worldstore.declare.identity import Identity
-from worldstore.declare.marks import Entity, Mark, OnDelete, RefTarget
+from worldstore.declare.marks import Bind, Entity, Mark, OnDelete, RefTarget
 from worldstore.declare.rows import Row, StaticTable, snake_case
 
 _PLAIN: dict[object, t.Type] = {
@@ -126,7 +126,7 @@ class Reader:
                 kind = self._reference(extra.table)
             elif extra is OnDelete:
                 raise BadAnnotation("ws.OnDelete needs a policy.", "Use ws.OnDelete.CASCADE, CLEAR or RESTRICT.")
-            elif isinstance(extra, Mark | OnDelete):
+            elif isinstance(extra, Mark | OnDelete | Bind):
                 if marks is None:
                     raise BadAnnotation("A field mark is inside a nested type.", "Mark a whole column instead.")
                 marks.append(extra)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from worldstore.declare.config import Config
 from worldstore.declare.identity import Identity
-from worldstore.declare.marks import Index, u32, u64
+from worldstore.declare.marks import Entity, Index, OnDelete, u32, u64
 from worldstore.declare.problems import Problems
 from worldstore.declare.rows import Component, Row, Table
 from worldstore.declare.schema import TableSchema
@@ -31,6 +31,41 @@ class KindRow(Table, primary_key="id"):
     tags: list[str]
     spatial_layers: list[str]
     bounds_radius: float
+    bound: list[str]
+    """The fields that the spawn filled in, as `table.field`."""
+    extras: list[str]
+    """The tables of the components that a restart takes away."""
+
+
+class TemplateRow(Table, primary_key="definition"):
+    """A template that entities were spawned from, so that a later one can tell what they have changed."""
+
+    definition: str
+    tags: list[str]
+    components: str
+    """JSON, as `{table: {field: value}}`."""
+
+
+class ParentRow(Component):
+    parent: Annotated[Entity, OnDelete.CASCADE]
+    name: str | None
+
+
+class OfflineRow(Component):
+    """An entity that is absent for want of its archetype. `record` is its portable record, as JSON."""
+
+    archetype: str
+    variant: str | None
+    persistence: str
+    reason: str
+    record: str
+
+
+class PropertyRow(Table, primary_key="name"):
+    """The property "data_hash" is that of the static data and archetypes that the world last followed."""
+
+    name: str
+    value: str
 
 
 class OwnerRow(Component):
@@ -81,5 +116,9 @@ BUILTIN_TABLES = (
     _describe("_counters", CounterRow),
     _describe("_events", EventRow),
     _describe("_idempotency", IdempotencyRow),
+    _describe("_templates", TemplateRow),
+    _describe("_parents", ParentRow),
+    _describe("_offline", OfflineRow),
+    _describe("_properties", PropertyRow),
 )
 """A table's id in the log is its position here, from 1. Only ever add to the end."""

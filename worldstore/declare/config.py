@@ -63,6 +63,7 @@ class Config(_Section):
     region: Annotated[int, Field(ge=0, le=255)] = 0
     chunk_size: Annotated[float, Field(ge=1e-6, le=1e9)] = 32.0
     player_archetype: str | None = None
+    strict_archetypes: bool = False
     storage: StorageConfig = StorageConfig()
     history: HistoryConfig = HistoryConfig()
     limits: Limits = Limits()

@@ -43,6 +43,15 @@ class OnDelete(Enum):
     """Fail the transaction if the row still names the entity at commit."""
 
 
+class Bind(Enum):
+    """A field that a spawn fills in. A changed archetype never overwrites what was bound."""
+
+    YAW = "yaw"
+    SCALE = "scale"
+    SEED = "seed"
+    """A number derived from the world's seed, the entity's id and the transaction's number."""
+
+
 @dataclass(frozen=True)
 class RefTarget:
     table: Any

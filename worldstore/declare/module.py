@@ -6,6 +6,7 @@ import marshal
 import os
 import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from worldstore.declare.signatures import ReducerSchema, build_reducer, check_ar
 from worldstore.declare.table_builder import TABLE_BASES, TableBuilder, component_key
 from worldstore.errors import quote
 
-RESERVED_TABLES = ("entities", "events", "schedules", "transactions", "failures")
+RESERVED_TABLES = ("entities", "entity_parents", "offline_entities", "events", "schedules", "transactions", "failures")
 
 
 class Module:
@@ -40,6 +41,10 @@ class Module:
         self.reducers: dict[str, ReducerSchema] = {}
         self.init_hooks: list[Callable[..., Any]] = []
         self.event_hooks: dict[type, list[Callable[..., Any]]] = {}
+        self.add_hooks: dict[type, list[Callable[..., Any]]] = {}
+        self.remove_hooks: dict[type, list[Callable[..., Any]]] = {}
+        self.conditions: dict[str, ReducerSchema] = {}
+        self.facts: dict[str, Callable[..., Any]] = {}
         self.archetype_sources: list[Callable[..., Any] | Archetype] = []
 
         problems = Problems()
@@ -92,17 +97,38 @@ class Module:
         elif role.kind == "archetypes":
             check_arity(function, ("data",), problems)
             self.archetype_sources.append(function)
-        elif role.kind == "on_init":
+        elif role.kind == "condition":
+            if (
+                self.conditions.setdefault(function.__name__, build_reducer(function, {}, names, problems)).function
+                is not function
+            ):
+                problems.add(function, "duplicate_name", "Another condition has this name.", "Rename one of them.")
+        elif role.kind == "fact":
             check_synchronous(function, problems)
+            check_arity(function, ("spawn",), problems)
+            if self.facts.setdefault(function.__name__, function) is not function:
+                problems.add(function, "duplicate_name", "Another fact has this name.", "Rename one of them.")
+        else:
+            self._add_hook(function, role, names, problems)
+
+    def _add_hook(self, function: Any, role: Role, names: dict[str, type], problems: Problems) -> None:
+        check_synchronous(function, problems)
+        if role.kind == "on_init":
             check_arity(function, ("tx",), problems)
             self.init_hooks.append(function)
-        else:
-            event = role.options["event"]
-            check_synchronous(function, problems)
+            return
+        cls, noun = role.options["cls"], "event" if role.kind == "on_event" else "component"
+        if cls not in names.values():
+            problems.add(function, f"unknown_{noun}", f"{cls.__name__} is not among the {noun}s of this world.")
+        hook = function
+        if role.kind == "on_event":
             check_arity(function, ("tx", "event"), problems)
-            if event not in names.values():
-                problems.add(function, "unknown_event", f"{event.__name__} is not an event of this world.")
-            self.event_hooks.setdefault(event, []).append(function)
+        elif len(inspect.signature(function).parameters) == 2:
+            hook = partial(_without_row, function)
+        else:
+            check_arity(function, ("tx", "entity", "row"), problems)
+        hooks = {"on_event": self.event_hooks, "on_add": self.add_hooks, "on_remove": self.remove_hooks}
+        hooks[role.kind].setdefault(cls, []).append(hook)
 
     def _check_references(self, classes: Sequence[type], problems: Problems) -> None:
         static = {rows.snake_case(cls.__name__) for cls in classes if issubclass(cls, rows.StaticTable)}
@@ -122,6 +148,10 @@ class Module:
             for one, other in clashes[:1]:
                 message = f"No entity can have it: it needs {other.cls.__name__}, which {one.cls.__name__} forbids."
                 problems.add(table.cls, "invalid_option", message)
+
+
+def _without_row(hook: Callable[..., Any], tx: object, entity: int, row: object) -> None:
+    hook(tx, entity)
 
 
 def _is_declaration(value: object) -> bool:

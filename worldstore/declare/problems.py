@@ -13,17 +13,20 @@ class Problems:
 
     def add(self, owner: Any, code: str, message: str, repair: str | None = None, *, field: str | None = None) -> None:
         """`owner` is the class or function at fault, and `field` its field or parameter."""
-        file, line = _place(owner, field)
+        file, line = place_of(owner, field)
+        source = linecache.getline(file or "", line or 0).rstrip() or None
         name = getattr(owner, "__name__", type(owner).__name__)
         subject = f"{name}.{field}" if field else name
-        self.found.append(Diagnostic(code=code, file=file, line=line, object=subject, message=message, repair=repair))
+        self.found.append(
+            Diagnostic(code=code, file=file, line=line, object=subject, message=message, repair=repair, source=source)
+        )
 
     def raise_if_any(self) -> None:
         if self.found:
             raise InvalidWorld(self.found)
 
 
-def _place(owner: Any, field: str | None) -> tuple[str | None, int | None]:
+def place_of(owner: Any, field: str | None) -> tuple[str | None, int | None]:
     if code := getattr(owner, "__code__", None):
         return code.co_filename, code.co_firstlineno
     declaration = getattr(owner, "__declaration__", None)

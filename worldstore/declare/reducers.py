@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, overload
 
-from worldstore.declare.rows import Event
+from worldstore.declare.rows import Component, Event
 from worldstore.errors import Diagnostic, InvalidWorld, quote
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Role:
-    kind: Literal["reducer", "on_init", "on_event", "archetypes"]
+    kind: Literal["reducer", "on_init", "on_event", "on_add", "on_remove", "archetypes", "condition", "fact"]
     options: dict[str, Any] = field(default_factory=dict)
 
 
@@ -51,11 +51,38 @@ def on_init(function: Function) -> Function:
 
 def on_event(event: type[Event]) -> Callable[[Function], Function]:
     """Run `function(tx, event)` for each such event, in the transaction that emitted it."""
-    if not (isinstance(event, type) and issubclass(event, Event)):
-        message = f"It takes an event class, not {quote(getattr(event, '__name__', event))}."
-        repair = "Write @ws.on_event(MyEvent)."
-        raise InvalidWorld([Diagnostic(code="invalid_function", object="ws.on_event", message=message, repair=repair)])
-    return lambda function: _mark(function, Role("on_event", {"event": event}))
+    return _hook(Role("on_event", {"cls": event}), Event)
+
+
+def on_add(component: type[Component]) -> Callable[[Function], Function]:
+    """Run `function(tx, entity, row)`, or `function(tx, entity)`, just after an entity gains the component."""
+    return _hook(Role("on_add", {"cls": component}), Component)
+
+
+def on_remove(component: type[Component]) -> Callable[[Function], Function]:
+    """Run `function(tx, entity, row)`, or `function(tx, entity)`, just before it is removed, by a despawn too."""
+    return _hook(Role("on_remove", {"cls": component}), Component)
+
+
+def _hook(role: Role, base: type) -> Callable[[Function], Function]:
+    cls = role.options["cls"]
+    if not (isinstance(cls, type) and issubclass(cls, base)):
+        message = f"It takes a ws.{base.__name__} class, not {quote(getattr(cls, '__name__', cls))}."
+        repair = f"Write @ws.{role.kind}(My{base.__name__})."
+        raise InvalidWorld(
+            [Diagnostic(code="invalid_function", object=f"ws.{role.kind}", message=message, repair=repair)]
+        )
+    return lambda function: _mark(function, role)
+
+
+def condition(function: Function) -> Function:
+    """Let variants say `when: FullMoon(phase: 3)`, to call `full_moon(spawn, phase=3)` with a `SpawnContext`."""
+    return _mark(function, Role("condition"))
+
+
+def fact(function: Function) -> Function:
+    """Supply the fact of the function's name, as `function(spawn)`, wherever the spawner does not pass it."""
+    return _mark(function, Role("fact"))
 
 
 def archetypes(function: Function) -> Function:

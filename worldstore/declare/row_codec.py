@@ -1,5 +1,6 @@
 """Whole rows to cells and back, compiled for one class."""
 
+import keyword
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
@@ -28,7 +29,7 @@ class RowCodec:
         self.unpackers = [values.unpacker(field.type) for field in schema.fields]
         self.to_json = json_form.writer(schema.record)
         self._parsers = {field.name: json_form.parser(field.type, keys) for field in schema.fields}
-        scope = {"cls": schema.cls, "Mismatch": Mismatch, "fail": self._fail, "unknown": self._unknown}
+        scope = {"cls": schema.cls, "Mismatch": Mismatch, "fail": self._fail, "unknown": self.position}
         scope |= {f"pack{at}": pack for at, pack in enumerate(self.packers)}
         scope |= {f"unpack{at}": unpack for at, unpack in enumerate(self.unpackers)}
         compile_functions(f"{schema.name} rows", self._source(), scope)
@@ -52,11 +53,12 @@ class RowCodec:
     def _fail(self, mismatch: Mismatch, position: int) -> NoReturn:
         raise write_error(mismatch.inside(self.schema.fields[position].name), self.schema) from None
 
-    def _unknown(self, name: str) -> None:
+    def position(self, name: str) -> int:
         try:
-            values.check_names([name], (), self.schema.positions)
+            values.check_names([name], self.schema.positions, self.schema.positions)
         except Mismatch as mismatch:
             raise write_error(mismatch, self.schema) from None
+        return self.schema.positions[name]
 
     def _source(self) -> str:
         fields = self.schema.fields
@@ -70,11 +72,11 @@ class RowCodec:
                 f" try: c{at} = pack{at}(c{at})",
                 f" except Mismatch as mismatch: fail(mismatch, {at})",
             ]
-            pack += [f" c{at} = row.{field.name}", *(f" {line}" for line in check)]
+            pack += [f" c{at} = {_attribute(field.name)}", *(f" {line}" for line in check)]
             patch += [f"  elif name == {field.name!r}:", f"   c{at} = fields[name]", *(f"   {line}" for line in check)]
             value = f"c{at}" if self.unpackers[at] is values.same else f"unpack{at}(c{at})"
             positional = at < len(getattr(self.schema.cls, "__match_args__", ()))
-            arguments.append(value if positional else f"{field.name}={value}")
+            arguments.append(value if positional else f"**{{{field.name!r}: {value}}}")
         unpack = ["def unpack(cells):", f" {cells} = cells", f" return cls({', '.join(arguments)})"]
         return "\n".join([*pack, f" return {cells}", *patch, "  else: unknown(name)", f" return {cells}", *unpack])
 
@@ -83,6 +85,11 @@ class RowCodec:
         if bounds := column_bounds(self.schema, at):
             return f"{test} and {bounds[0]!r} <= c{at} < {bounds[1]!r}"
         return f"{test} and c{at} == c{at}" if at in self.schema.ordered_columns else test
+
+
+def _attribute(name: str) -> str:
+    """A class that is made by a call can have a field called `def`."""
+    return f"row.{name}" if name.isidentifier() and not keyword.iskeyword(name) else f"getattr(row, {name!r})"
 
 
 def write_error(mismatch: Mismatch, schema: TableSchema) -> Error:

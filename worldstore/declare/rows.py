@@ -29,6 +29,7 @@ class RowMeta(msgspec.StructMeta):
         frame = sys._getframe(1)
         kw_only = bool(options.pop("kw_only", False))
         namespace = {key: _fresh_default(key, value) for key, value in namespace.items()}
+        namespace.setdefault("__module__", frame.f_globals.get("__name__"))  # for a class that is made by a call
         namespace["__declaration__"] = Declaration(options, frame.f_code.co_filename, frame.f_lineno)
         try:
             return super().__new__(cls, name, bases, namespace, frozen=True, kw_only=kw_only)

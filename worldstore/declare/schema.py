@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from worldstore.declare import types as t
-from worldstore.declare.marks import AutoIncrement, OnDelete
+from worldstore.declare.marks import AutoIncrement, Bind, OnDelete
 from worldstore.declare.rows import Row
 
 Kind: TypeAlias = Literal["component", "table", "singleton", "static", "event"]
@@ -85,6 +85,14 @@ class TableSchema:
     @cached_property
     def auto_increments(self) -> tuple[int, ...]:
         return tuple(position for position, field in enumerate(self.fields) if AutoIncrement in field.marks)
+
+    @cached_property
+    def bindings(self) -> dict[str, tuple[int, ...]]:
+        """The fields that a spawn's "position", "space", "yaw", "scale" and "seed" go to."""
+        found = {bind.value: tuple(at for at, f in enumerate(self.fields) if bind in f.marks) for bind in Bind}
+        if self.spatial:
+            found |= {"position": self.spatial.axes, "space": self.spatial.fields[len(self.spatial.axes) :]}
+        return {name: fields for name, fields in found.items() if fields}
 
     @cached_property
     def stored_columns(self) -> tuple[t.Field, ...]:

@@ -8,7 +8,7 @@ from worldstore.declare import rows, values
 from worldstore.declare import types as t
 from worldstore.declare.annotations import BadAnnotation, Reader
 from worldstore.declare.config import Config
-from worldstore.declare.marks import AutoIncrement, Index, OnDelete, Unique
+from worldstore.declare.marks import AutoIncrement, Bind, Index, OnDelete, Unique
 from worldstore.declare.problems import Problems
 from worldstore.declare.schema import IndexSchema, Kind, SpatialSchema, TableSchema
 from worldstore.errors import quote, suggest
@@ -95,7 +95,7 @@ class TableBuilder:
                 self._report("invalid_default", problem, field=name)
             elif self._kind == "singleton" and self._fields[name].default is None:
                 self._report("invalid_default", "A singleton starts as its defaults, so it needs one.", field=name)
-        for name, value in vars(self._cls).items():
+        for name, value in list(vars(self._cls).items()):
             annotated = name in getattr(self._cls, "__annotations__", ())
             if not annotated and not name.startswith("_") and isinstance(value, int | float | str | bytes | None):
                 self._report("invalid_field", "It has a value but no type.", "Annotate it, or mark it ClassVar.", name)
@@ -108,7 +108,16 @@ class TableBuilder:
     def _check_marks(self, field: t.Field, position: int, schema: TableSchema) -> None:
         policies = [mark for mark in field.marks if isinstance(mark, OnDelete)]
         unique = any(index.unique and position in index.columns for index in schema.indexes)
+        binds = [mark for mark in field.marks if isinstance(mark, Bind)]
+        placed = schema.spatial is not None and position in schema.spatial.fields
         rules = [
+            (binds and (self._kind != "component" or placed), "Only a component's field, and no axis, can be bound."),
+            (len(binds) > 1, "A field takes one binding."),
+            (Bind.SEED in binds and type(field.type) is not t.IntType, "Bind.SEED needs an integer field."),
+            (
+                {*binds} - {Bind.SEED} and not isinstance(field.type, t.FloatType),
+                "A yaw or a scale needs a float field.",
+            ),
             (field.marks and self._kind == "event", "An event's fields take no marks."),
             (len(policies) > 1, "A field takes one delete policy."),
             (policies and t.required(field.type) != t.ENTITY, "A delete policy needs a ws.Entity field."),

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from worldstore.catalog.composition import Components, check_complete
+from worldstore.catalog.composition import check_complete
 from worldstore.declare import json_form
 from worldstore.declare.archetypes import Patch
-from worldstore.declare.marks import Entity, u32
+from worldstore.declare.identity import Identity
+from worldstore.declare.marks import Entity, u16, u32
 from worldstore.declare.problems import Problems
 from worldstore.declare.signatures import ReducerSchema, build_reducer
 from worldstore.declare.values import Mismatch
-from worldstore.engine.spawning import add_component
+from worldstore.engine.reshaping import add_component
 from worldstore.engine.transaction import Transaction
 from worldstore.errors import InvalidArguments
 
@@ -20,26 +21,34 @@ def spawn(
     at: list[float] | None = None,
     patch: dict[str, dict[str, Any]] | None = None,
     count: u32 = 1,
+    space: u16 | None = None,
+    yaw: float | None = None,
+    scale: float | None = None,
+    facts: dict[str, Any] | None = None,
+    owner: Identity | None = None,
+    parent: Entity | None = None,
+    persistence: str | None = None,
 ) -> list[Entity]:
     """Spawn `count` entities of an archetype at a point, with `patch` as {component: {field: value}}."""
     parts = [_parse(tx, component, fields) for component, fields in (patch or {}).items()]
-    return list(tx.spawn_many(archetype, count, *parts, at=at).tolist())
+    options: Any = {"at": at, "space": space, "yaw": yaw, "scale": scale, "facts": facts, "persistence": persistence}
+    return list(tx.spawn_many(archetype, count, *parts, owner=owner, parent=parent, **options).tolist())
 
 
 def patch(tx: Transaction, entity: Entity, patch: dict[str, dict[str, Any] | None]) -> None:
     """Change an entity by {component: {field: value}}. A component that it lacks is added, and null removes one."""
-    work = tx._work
+    work, composer = tx._work, tx._work.catalog.composer
     work.check_live(entity)
     # Required components go first, so that the patch supplies them before their defaults are looked for.
     # Removals go last, so that no addition brings one back.
-    for name in sorted(patch, key=lambda name: (patch[name] is None, _requirement_count(tx, name))):
+    for name in sorted(patch, key=lambda name: (patch[name] is None, len(composer.closure(composer.schema(name))))):
         table, fields = work.components[name], patch[name]
         if fields is None:
             tx.remove(entity, name)
         elif tx.has(entity, name):
             tx.patch(entity, name, **_parse(tx, name, fields).fields)
         else:
-            cells = table.patch(work.catalog.composer.defaults(table.schema), _parse(tx, name, fields).fields)
+            cells = table.patch(composer.defaults(table.schema), _parse(tx, name, fields).fields)
             check_complete({table.schema: cells})
             add_component(work, table, entity, cells)
 
@@ -49,11 +58,14 @@ def despawn(tx: Transaction, entity: Entity) -> None:
     tx.despawn(entity)
 
 
-def _requirement_count(tx: Transaction, name: str) -> int:
-    composer = tx._work.catalog.composer
-    needed: Components = {}
-    composer.require(needed, [composer.schema(name)])
-    return len(needed)
+def copy(tx: Transaction, entities: list[Entity]) -> dict[str, Any]:
+    """A blueprint of copyable entities and their children."""
+    return tx.copy(entities)
+
+
+def paste(tx: Transaction, blueprint: dict[str, Any], offset: list[float] | None = None) -> dict[str, Entity]:
+    """Spawn the entities of a blueprint, moved by `offset`. Gives the new id for each old one."""
+    return {str(old): new for old, new in tx.paste(blueprint, offset=offset).items()}
 
 
 def _parse(tx: Transaction, component: str, fields: dict[str, Any]) -> Patch:
@@ -67,6 +79,8 @@ def _parse(tx: Transaction, component: str, fields: dict[str, Any]) -> Patch:
 
 def builtin_reducers() -> list[ReducerSchema]:
     problems = Problems()
-    schemas = [build_reducer(f, {"name": f"world.{f.__name__}"}, {}, problems) for f in (spawn, patch, despawn)]
+    schemas = [
+        build_reducer(f, {"name": f"world.{f.__name__}"}, {}, problems) for f in (spawn, patch, despawn, copy, paste)
+    ]
     problems.raise_if_any()
     return schemas

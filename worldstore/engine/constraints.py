@@ -10,9 +10,9 @@ from worldstore.declare.types import Cell, Cells
 from worldstore.engine.block import Block
 from worldstore.engine.column_checks import ascending
 from worldstore.engine.overlay import Overlay
-from worldstore.engine.references import rows_naming
+from worldstore.engine.references import is_despawned, rows_naming
 from worldstore.engine.write_set import Extras, WriteSet
-from worldstore.errors import ConstraintViolation, quote
+from worldstore.errors import ConstraintViolation, ReducerFailed, quote
 from worldstore.tables.index import Index, Span
 from worldstore.tables.table import Table
 
@@ -20,6 +20,9 @@ from worldstore.tables.table import Table
 def check_constraints(work: WriteSet, *, final: bool) -> None:
     """Check what was written since the last check. If `final`, no more of the world's code will run."""
     if work.extras is not None:
+        if work.extras.half_done is not None:
+            message = "A hook or a spawn failed part of the way, so the transaction cannot commit."
+            raise ReducerFailed("half_done", message, "Let its error end the reducer.") from work.extras.half_done
         for block in work.extras.loans:
             if block.lent:
                 block.take_back(copy=not final)
@@ -44,7 +47,8 @@ def _check_block_references(work: WriteSet, block: Block) -> None:
             column, live = block.columns[field], block.live_mask()
             cells = column[: int(live.any())] if arrow_form.is_repeated(column) else column[live]
             named = ascending(np.fromiter(set(cells.tolist()) - {None}, np.uint64))
-            for entity in named[~work.contains_many(work.entities, named)][:1].tolist():
+            gone = named[~work.contains_many(work.entities, named)]
+            for entity in gone[~work.contains_many(work.offline, gone)][:1].tolist():
                 raise _dangling(block.table, field, entity)
 
 
@@ -69,7 +73,7 @@ def _check_row(work: WriteSet, overlay: Overlay, key: Cell, cells: Cells) -> Non
             _check_unique(work, table, index, cells)
     for field in table.schema.delete_policies:
         # An unchanged value is checked too: the row may have been put back after its target was despawned.
-        if cells[field] is not None and work.read(work.entities, cells[field]) is None:
+        if cells[field] is not None and is_despawned(work, cells[field]):
             raise _dangling(table, field, cells[field])
 
 

@@ -4,34 +4,38 @@ import numpy as np
 
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.marks import OnDelete
+from worldstore.engine import hooks
 from worldstore.engine.net_change import MIN_COLUMN_ROWS
-from worldstore.engine.references import rows_naming
+from worldstore.engine.references import is_despawned, rows_naming
 from worldstore.engine.write_set import WriteSet, unknown_entity
 
 
 def despawn(work: WriteSet, entity: int) -> None:
-    work.check_live(entity)
+    if is_despawned(work, entity):
+        raise unknown_entity(entity)
     _despawn(work, [entity])
 
 
 def despawn_many(work: WriteSet, entities: Array) -> None:
-    live = work.contains_many(work.entities, entities)
-    if not live.all():
-        raise unknown_entity(int(entities[~live][0]))
+    gone = entities[~work.contains_many(work.entities, entities)]
+    for entity in gone[~work.contains_many(work.offline, gone)][:1].tolist():
+        raise unknown_entity(entity)
     _despawn(work, entities.tolist())
 
 
 def _despawn(work: WriteSet, wave: list[int]) -> None:
     """A cascade goes wave by wave, so a chain of any length needs no recursion."""
     while wave:
-        _remove(work, wave)
+        with hooks.removing(work, wave, list(work.remove_hooks)):
+            remove_rows(work, wave)
         if work.rules.restricting:
             work.more().despawned.extend(wave)
         wave = _follow_references(work, wave)
 
 
-def _remove(work: WriteSet, wave: list[int]) -> None:
-    tables = (work.entities, work.owners, *work.rules.components)
+def remove_rows(work: WriteSet, wave: list[int]) -> None:
+    """Delete all that the entities have, with no hook and no delete policy."""
+    tables = (work.entities, work.owners, work.parents, work.offline, *work.rules.components)
     if len(wave) < MIN_COLUMN_ROWS:
         for entity in wave:
             for table in tables:

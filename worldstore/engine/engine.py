@@ -22,8 +22,7 @@ from worldstore.engine.constraints import check_constraints
 from worldstore.engine.events import run_event_hooks
 from worldstore.engine.net_change import MIN_COLUMN_ROWS, changed_rows, logged_part, net_change
 from worldstore.engine.reducer import Bound, Reducer
-from worldstore.engine.static_references import check_static_references
-from worldstore.engine.transaction import ENDED, Transaction
+from worldstore.engine.transaction import ENDED, Transaction, open_transaction
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import Error, LimitExceeded, ReducerFailed, UsageError, printable
 from worldstore.storage.data_folder import DataFolder
@@ -40,7 +39,8 @@ class Engine:
         self.catalog = Catalog(module)
         self.stored_schema = stored_schema(module)
         self.codec = CommitCodec(stored_tables(module))
-        keys = self.catalog.static_data.cells
+        keys = self._static_keys = dict(self.catalog.static_data.cells)
+        """Every checker of a static reference holds this very dict, so a reload changes it in place."""
         self.reducers = {s.name: Reducer(s, keys) for s in (*module.reducers.values(), *builtin_reducers())}
         self._time_ns = nanosecond_reader(clock)
         self._new_seed = _seed_source(seed)
@@ -60,28 +60,36 @@ class Engine:
 
     def _use(self, state: State) -> None:
         self.state = state
-        self._work = WriteSet(self.module, self.catalog, state, self._new_seed)
+        self._work = WriteSet(self.module, self.catalog, state, self._new_seed, open_transaction)
 
-    def start(self) -> None:
-        """Give a new world its first transaction, or check an old one against today's static data."""
-        if self.state.tx:
-            check_static_references(self.state, self.catalog.static_data.cells)
-            return
+    def run_own(self, name: str, function: Callable[[Transaction], None], blame: str = "A hook") -> None:
+        """A transaction of the engine's. It logs all that it changes, `durability="checkpoint"` or not."""
         with self._lock:
             work = self._begin(ADMIN_CALLER)
             try:
-                self._run(work, "on_init", self._initialise, {})
-                self._commit(work, "world.init", {}, always=True)
+                self._run(work, blame, function, {})
+                self._commit(work, name, {}, log_all=True)
             finally:
                 self._end(work)
-        self.wait_durable(self.state.tx)
 
-    def _initialise(self, tx: Transaction) -> None:
-        for schema in self.module.tables:
-            if schema.kind == "singleton":
-                tx.table(schema.name).upsert(schema.cls())
-        for hook in self.module.init_hooks:
-            hook(tx)
+    @contextmanager
+    def trying_catalog(self, catalog: Catalog) -> Iterator[None]:
+        """Nobody else sees the new catalog until the body has ended, and if that raises, the old one is back."""
+        with self.reading():
+            previous = self.catalog
+            try:
+                self._use_catalog(catalog)
+                yield
+            except BaseException:
+                self._use_catalog(previous)
+                raise
+
+    def _use_catalog(self, catalog: Catalog) -> None:
+        previous, self.catalog = self.catalog, catalog
+        self._static_keys.update(catalog.static_data.cells)
+        if catalog.static_data.hash != previous.static_data.hash:
+            self.state.load_static_tables(self.module, self._static_keys)
+        self._use(self.state)
 
     def call(self, reducer: Reducer, bound: Bound, caller: Caller) -> tuple[int, Any, Any]:
         """Run one call as a transaction. Gives the current transaction number, the result, and its JSON form."""
@@ -125,13 +133,12 @@ class Engine:
         """The body of the `with` is the reducer. Its own exceptions pass through as they are."""
         with self._lock:
             work = self._begin(caller)
-            tx = Transaction(work)
             try:
-                yield tx
+                with open_transaction(work) as tx:
+                    yield tx
                 self._run(work, "on_event", lambda tx: None, {})
                 self._commit(work, "world.transaction", {})
             finally:
-                tx._work = ENDED
                 self._end(work)
 
     @contextmanager
@@ -147,6 +154,7 @@ class Engine:
     def viewing(self) -> Iterator[WriteSet]:
         """`reading`, for code that reads as a transaction does."""
         with self.reading():
+            self._work.caller = ADMIN_CALLER
             try:
                 yield self._work
             finally:
@@ -164,6 +172,11 @@ class Engine:
         """Whether this thread can start a transaction."""
         with self._lock:
             return not (self._closed or self._busy)
+
+    def check_usable(self) -> None:
+        """Raise if the world is closed, or if this thread is inside one of its transactions."""
+        with self._lock:
+            self._check_open()
 
     def check_key(self, caller: Caller, key: idempotency.RequestKey) -> None:
         """Raise if the key was used for another request."""
@@ -190,7 +203,7 @@ class Engine:
     def _return_to_durable_state(self) -> None:
         if self.folder is None:
             raise self.log.error()
-        state = State(self.module, self.catalog.static_data.cells)
+        state = State(self.module, self._static_keys)
         self.folder.reload(state)
         self._use(state)
         self._trust_state = True
@@ -228,7 +241,7 @@ class Engine:
             tx._work = ENDED
         return result
 
-    def _commit(self, work: WriteSet, name: str, arguments: Any, *, always: bool = False) -> int:
+    def _commit(self, work: WriteSet, name: str, arguments: Any, *, log_all: bool = False) -> int:
         state, extras = self.state, work.extras
         rows: list[RowChange] = []
         columns: tuple[ColumnChange, ...] = ()
@@ -240,13 +253,13 @@ class Engine:
                 rows, columns = net_change(work)
                 break
             changed_rows(table, pending, rows)
-        if not (rows or columns or always):
+        if not (rows or columns):
             return state.tx
         seed = None if extras is None else extras.seed
         commit = Commit(
             state.tx + 1, work.now, work.caller.logged, name, arguments, self.module.code_hash, rows, seed, columns
         )
-        record = self.codec.encode(commit if plain else logged_part(commit, state))
+        record = self.codec.encode(commit if plain or log_all else logged_part(commit, state))
         if len(record) > self._max_record_bytes:
             message = f"The transaction takes {len(record)} bytes, and the limit is {self._max_record_bytes}."
             raise LimitExceeded("transaction_too_large", message, "Split it, or raise limits.transaction_bytes.")

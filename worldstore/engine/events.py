@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from worldstore.catalog.templates import check_names
+from worldstore.catalog.names import check_names
 from worldstore.declare.archetypes import as_names
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import LimitExceeded

@@ -12,9 +12,16 @@ ENTRIES_PER_SEARCH = 8
 """About how many entries of an index can be read in the time that one search of it takes."""
 
 
+def is_despawned(work: WriteSet, entity: int) -> bool:
+    """Neither live nor absent. An id that was never handed out counts too."""
+    return work.read(work.entities, entity) is None and work.read(work.offline, entity) is None
+
+
 def rows_naming(work: WriteSet, reference: Reference, entities: Sequence[int]) -> list[tuple[int, Cell]]:
     """The entity named, and the key, of each row whose `reference` is one of `entities`, which are distinct."""
     table, index = reference.table, reference.index
+    if not len(table) and table not in work.writes:
+        return []
     if len(entities) < MIN_COLUMN_ROWS or work.count(table) > ENTRIES_PER_SEARCH * len(entities):
         return [(entity, key) for entity in entities for key in work.scan(table, index, Span.of([entity]))]
     entries = list(work.entries(table, index, Span.of(())))

@@ -22,8 +22,9 @@ class Reference:
 
 
 class Rules:
-    def __init__(self, tables: Sequence[Table]) -> None:
-        self.components = [table for table in tables if table.schema.kind == "component"]
+    def __init__(self, declared: Sequence[Table], parents: Table) -> None:
+        self.components = [table for table in declared if table.schema.kind == "component"]
+        tables = [*declared, parents]
         self.references = [
             Reference(table, field, policy, next(i for i in table.indexes if i.schema.columns[0] == field))
             for table in tables

@@ -29,15 +29,18 @@ Points = tuple[Array, Array]
 
 
 class Space:
-    """One space of one spatial component, optionally narrowed to a layer, as the transaction sees it."""
+    """One space of one spatial component, optionally narrowed to a layer or a tag, as the transaction sees it."""
 
-    __slots__ = ("_chunk_size", "_layer", "_space", "_table", "_tree", "_work")
+    __slots__ = ("_chunk_size", "_layer", "_space", "_table", "_tag", "_tree", "_work")
 
-    def __init__(self, work: WriteSet, component: Any, space: int, layer: str | None) -> None:
+    def __init__(
+        self, work: WriteSet, component: Any, space: int, layer: str | None = None, tag: str | None = None
+    ) -> None:
         table = work.components[component]
         if table.chunks is None:
             raise InvalidArguments("not_spatial", f"{table.schema.cls.__name__} is not a spatial component.")
         self._work, self._table, self._tree, self._layer = work, table, table.chunks, layer
+        self._tag = tag
         self._chunk_size = table.schema.placement.chunk_size
         self._space = _whole("space", space, 0, SPACE_COUNT - 1)
 
@@ -152,9 +155,10 @@ class Space:
         entities, points = self._tree.entities.take(rows), self._tree.points.take(rows, axis=0)
         if self._table in self._work.writes:
             entities, points = _with_pending(self._work.overlay(self._table), entities, points, corner, opposite)
-        if self._layer is not None:
-            keep = kinds.having(self._work, entities, "spatial_layers", self._layer)
-            entities, points = entities[keep], points[keep]
+        for field, name in (("spatial_layers", self._layer), ("tags", self._tag)):
+            if name is not None:
+                keep = kinds.having(self._work, entities, field, name)
+                entities, points = entities[keep], points[keep]
         return entities, points
 
 

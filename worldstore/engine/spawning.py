@@ -1,178 +1,161 @@
-"""Making entities, and giving them components. Each function checks everything before its first write."""
+"""Spawning one entity and its children. All of them are planned and checked before the first write."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from worldstore.catalog.composition import Components, check_complete
-from worldstore.catalog.templates import NO_ARCHETYPE, Template
-from worldstore.declare import arrow_form
+from worldstore.catalog.archetypes.conditions import Condition
+from worldstore.catalog.composition import Components, Edited, component_of
+from worldstore.catalog.templates import NO_ARCHETYPE, ChildTemplate, Template
 from worldstore.declare import types as t
-from worldstore.declare.archetypes import Part, Patch
-from worldstore.declare.arrow_form import Array
-from worldstore.declare.identity import Identity
-from worldstore.declare.schema import TableSchema
-from worldstore.engine.column_checks import pack_column
-from worldstore.engine.kinds import kind_id
-from worldstore.engine.net_change import MIN_COLUMN_ROWS
+from worldstore.engine import hooks
+from worldstore.engine.kinds import Kind, kind_id
+from worldstore.engine.spawn_request import Request
+from worldstore.engine.variants import SpawnContext, choose, derived_bits
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import InvalidArguments, LimitExceeded, quote
+from worldstore.errors import InvalidArguments, LimitExceeded, UsageError, quote
 from worldstore.tables.table import Table
 
 REGION_SHIFT = 56
 _ENTITY_COUNTER = "entity"
 
-Varying = dict[tuple[TableSchema, int], Array]
-"""The fields that differ between the entities of one spawn, by component and position."""
+
+@dataclass(slots=True)
+class Planned:
+    entity: int
+    kind: Kind
+    components: Components
+    owner: str | None
+    parent: tuple[int, str | None] | None
+    """The parent, and the entity's name among its children."""
+
+    def rows(self, work: WriteSet) -> dict[Table, t.Cells]:
+        """This may write a new kind, so it comes after every check."""
+        rows = {work.components[schema.cls]: cells for schema, cells in self.components.items()}
+        if self.owner is not None:
+            rows[work.owners] = (self.owner,)
+        if self.parent is not None:
+            rows[work.parents] = self.parent
+        rows[work.entities] = (kind_id(work, self.kind),)
+        return rows
 
 
-def spawn(work: WriteSet, archetype: Any, parts: Sequence[Part], at: Any, owner: str | None) -> int:
-    template, parts = _template(work, archetype, parts)
-    components = work.catalog.composer.compose(template.components, parts, None if at is None else _point(at))
-    rows = _rows(work, template, components, owner, 1)
-    entity = _take_ids(work, 1)
-    for table, cells in rows.items():
-        work.write(table, entity, cells)
-    return entity
+def spawn(work: WriteSet, request: Request) -> int:
+    if request.parent is not None:
+        work.check_live(request.parent)
+    first = next_entity(work)
+    plan: list[Planned] = []
+    _plan(work, request, first, plan)
+    take_ids(work, first, len(plan))
+    place(work, plan)
+    return first
 
 
-def spawn_many(work: WriteSet, archetype: Any, count: Any, parts: Sequence[Part], at: Any, owner: str | None) -> Array:
-    limit = work.module.config.limits.spawn_count
-    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 0:
-        raise InvalidArguments("out_of_range", f"count must be a whole number from 0, not {quote(count)}.")
-    if count > limit:
-        raise LimitExceeded("too_many_entities", f"One spawn makes at most {limit} entities (limits.spawn_count).")
-    template, parts = _template(work, archetype, parts)
-    if not (count := int(count)):
-        return np.empty(0, np.uint64)
-    components, varying = _compose_many(work, template, parts, None if at is None else _points(at, count), count)
-    rows = _rows(work, template, components, owner, count)
-    entities = np.arange(count, dtype=np.uint64)
-    entities += np.uint64(_take_ids(work, count))
-    entities.flags.writeable = False
-    for table, cells in rows.items():
-        columns = {
-            at: varying[table.schema, at] if (table.schema, at) in varying else arrow_form.repeat(f.type, cell, count)
-            for at, (f, cell) in enumerate(zip(table.schema.fields, cells, strict=True))
-        }
-        if count >= MIN_COLUMN_ROWS:
-            work.overlay(table).insert_many(entities, columns)
-        else:
-            for entity, *row in zip(entities.tolist(), *(column.tolist() for column in columns.values()), strict=True):
-                work.write(table, entity, tuple(row))
-    return entities.copy()
+def place(work: WriteSet, plan: Sequence[Planned], *, with_hooks: bool = True) -> None:
+    for planned in plan:
+        for table, cells in planned.rows(work).items():
+            work.write(table, planned.entity, cells)
+    for planned in plan if with_hooks and work.add_hooks else ():
+        hooks.added(work, planned.entity, [work.components[schema.cls] for schema in planned.components])
 
 
-def add_component(work: WriteSet, table: Table, entity: int, cells: t.Cells) -> None:
-    """Give an entity a component that it lacks, and the defaults of those that it requires."""
-    work.check_live(entity)
-    added: Components = {table.schema: cells}
-    if table.schema.requires:
-        composer = work.catalog.composer
-        composer.require(added, map(composer.schema, table.schema.requires))
-        added = {schema: row for schema, row in added.items() if work.read(work.components[schema.cls], entity) is None}
-        check_complete(added)
-    for schema, row in added.items():
-        reshape(work, work.components[schema.cls], entity, row)
+def next_entity(work: WriteSet) -> int:
+    return (work.module.config.region << REGION_SHIFT) + work.counter(_ENTITY_COUNTER) + 1
 
 
-def reshape(work: WriteSet, table: Table, entity: int, cells: t.Cells | None) -> None:
-    """Add or remove one component."""
-    if table in work.rules.shape:
-        work.more().reshaped.add((table, entity))
-    work.write(table, entity, cells)
-
-
-def _template(work: WriteSet, archetype: Any, parts: Sequence[Part]) -> tuple[Template, Sequence[Part]]:
-    if isinstance(archetype, str):
-        return work.catalog.template(archetype), parts
-    return NO_ARCHETYPE, parts if archetype is None else (archetype, *parts)
-
-
-def _rows(work: WriteSet, template: Template, parts: Components, owner: str | None, count: int) -> dict[Table, t.Cells]:
-    """The rows of each new entity. Finding its kind may write, so this comes after every other check."""
-    rows = {work.components[schema.cls]: cells for schema, cells in parts.items()}
-    if owner is not None:
-        rows[work.owners] = (str.__str__(Identity(owner)),)
-    if (work.counter(_ENTITY_COUNTER) + count) >> REGION_SHIFT:
+def take_ids(work: WriteSet, first: int, count: int) -> None:
+    if next_entity(work) != first:
+        with work.all_or_nothing():
+            raise UsageError("condition_wrote", "A condition or a fact spawned an entity. They may only read.")
+    last = work.counter(_ENTITY_COUNTER) + count
+    if last >> REGION_SHIFT:
         raise LimitExceeded("too_many_entities", "This region has handed out all of its entity ids.")
-    rows[work.entities] = (kind_id(work, template),)
-    return rows
+    work.set_counter(_ENTITY_COUNTER, last)
 
 
-def _take_ids(work: WriteSet, count: int) -> int:
-    last = work.counter(_ENTITY_COUNTER)
-    work.set_counter(_ENTITY_COUNTER, last + count)
-    return work.module.config.region << REGION_SHIFT | last + 1
+def candidates(work: WriteSet, request: Request) -> tuple[list[Template], Sequence[Condition]]:
+    """The templates that the spawn chooses among, and the condition of each but the last."""
+    if request.archetype is None:
+        return [NO_ARCHETYPE], ()
+    definition, variant = work.catalog.find(request.archetype)
+    return definition.candidates(variant), definition.conditions if variant is None else ()
 
 
-def _point(at: Any) -> Sequence[Any]:
-    point = at.tolist() if isinstance(at, np.ndarray) else at
-    if not isinstance(point, tuple | list):
-        raise InvalidArguments("invalid_coordinate", f"at must be a sequence of coordinates, not {quote(at)}.")
-    return point
+def kind_for(work: WriteSet, request: Request, template: Template, bound: tuple[str, ...]) -> Kind:
+    extras = [
+        part for part in request.parts[len(request.parts) - request.extra_count :] if not isinstance(part, Edited)
+    ]
+    names = tuple(sorted({work.components[component_of(part)].schema.name for part in extras}))
+    return Kind.of(template, request.persistence or template.persistence, bound, names)
 
 
-def _points(at: Any, count: int) -> Array:
-    """One row for each entity. A single point serves them all."""
-    try:
-        points = np.asarray(at)
-        if points.dtype.kind in "iuf" and (points.ndim == 1 or (points.ndim == 2 and len(points) == count)):
-            return np.broadcast_to(points, (count, points.shape[-1]))
-    except ValueError:
-        pass
-    raise InvalidArguments("invalid_coordinate", f"at must be one point or {count} points, not {quote(at)}.")
-
-
-def _compose_many(
-    work: WriteSet, template: Template, parts: Sequence[Part], points: Array | None, count: int
-) -> tuple[Components, Varying]:
-    """Compose the first entity as a single spawn would, and find which of its fields the others replace."""
+def _plan(work: WriteSet, request: Request, first: int, plan: list[Planned]) -> None:
+    entity, point = first + len(plan), as_point(request.at)
+    templates, conditions = candidates(work, request)
+    template = templates[0]
+    if conditions:
+        with work.open_transaction(work) as tx:
+            template = templates[
+                choose(conditions, SpawnContext(work, tx, entity, point, request.space or 0, request.facts))
+            ]
     composer = work.catalog.composer
-    firsts = [_first_of(work, part, count) for part in parts]
-    components = composer.compose(
-        template.components, [p for p, _ in firsts], None if points is None else points[0].tolist()
+    bindings = request.bindings(point, derived_bits(work, entity) if composer.binds_seeds else None)
+    components, bound = composer.compose(template.components, request.parts, bindings)
+    kind = kind_for(work, request, template, bound)
+    plan.append(
+        Planned(
+            entity, kind, components, request.owner, None if request.parent is None else (request.parent, request.name)
+        )
     )
-    placed: Varying = {}
-    if points is not None:
-        for schema in composer.bound(components, points.shape[1]):
-            for axis, column in zip(schema.placement.axes, points.T, strict=True):
-                placed[schema, axis] = pack_column(composer.codecs[schema], axis, _axis(schema, axis, column), count)
-    varying = dict(placed)
-    for part, columns in firsts:
-        if isinstance(part, Patch):
-            schema = composer.schema(part.component)
-            replaced: Any = [schema.positions[name] for name in part.fields]
-        else:
-            schema = composer.schema(type(part))
-            replaced = range(len(schema.fields))
-            if schema.spatial and composer.takes_position(schema, composer.codecs[schema].pack(part)):
-                columns = {key: column for key, column in placed.items() if key[0] is schema}
-        for position in replaced:
-            varying.pop((schema, position), None)
-        varying |= columns
-    return components, varying
+    parent = plan[-1]
+    for child in template.children:
+        _plan(work, _child_request(work, request, parent, child), first, plan)
 
 
-def _axis(schema: TableSchema, axis: int, column: Array) -> Array:
-    if column.dtype.kind != "f" or not isinstance(schema.fields[axis].type, t.IntType):
-        return column
-    if not ((column == np.floor(column)) & (np.abs(column) < 2.0**63)).all():
-        raise InvalidArguments("invalid_coordinate", f"{schema.cls.__name__} takes whole numbers.")
-    return column.astype(np.int64)
+def _child_request(work: WriteSet, request: Request, parent: Planned, child: ChildTemplate) -> Request:
+    """A child has its parent's yaw, scale, facts, owner and persistence. Its offset is turned and scaled."""
+    asked = Request(child.archetype, child.parts, None, None, request.yaw, request.scale, request.facts, request.owner)
+    asked.parent, asked.name, asked.persistence = parent.entity, child.name, parent.kind.persistence
+    spatial = next((schema for schema in parent.components if schema.spatial), None)
+    own = [*candidates(work, asked)[0][-1].components, *(part.schema for part in child.parts)]
+    placed = next((schema for part in own for schema in work.catalog.composer.closure(part) if schema.spatial), None)
+    if spatial and placed:
+        cells = parent.components[spatial]
+        origin = _in_three([cells[axis] for axis in spatial.placement.axes])
+        yaw, scale = _number("yaw", request.yaw, 0), _number("scale", request.scale, 1)
+        x, y, z = (scale * coordinate for coordinate in _in_three(child.offset))
+        turned = (x * math.cos(yaw) + z * math.sin(yaw), y, z * math.cos(yaw) - x * math.sin(yaw))
+        point = [start + step for start, step in zip(origin, turned, strict=True)]
+        axes = placed.placement.axes
+        whole = [isinstance(placed.fields[axis].type, t.IntType) for axis in axes]
+        asked.at = [round(c) if w else c for c, w in zip(point if len(axes) == 3 else point[::2], whole, strict=True)]
+        asked.space = (
+            None if None in (spatial.placement.space, placed.placement.space) else cells[spatial.placement.fields[-1]]
+        )
+    return asked
 
 
-def _first_of(work: WriteSet, part: Part, count: int) -> tuple[Part, Varying]:
-    """A patch may give a scalar field one value for each entity. This is the first entity's part, and those columns."""
-    if not isinstance(part, Patch):
-        return part, {}
-    schema = work.catalog.composer.schema(part.component)
-    codec = work.catalog.composer.codecs[schema]
-    fields, columns = dict(part.fields), {}
-    for name, value in part.fields.items():
-        at = schema.positions.get(name)
-        if at is not None and t.is_scalar(schema.fields[at].type) and isinstance(value, np.ndarray | list):
-            column = columns[schema, at] = pack_column(codec, at, value, count)
-            fields[name] = codec.unpackers[at](column.item(0))
-    return Patch(part.component, fields), columns
+def _in_three(point: Sequence[float]) -> Sequence[float]:
+    return point if len(point) == 3 else (point[0], 0.0, point[1])
+
+
+def _number(name: str, value: Any, default: float) -> float:
+    if value is not None and not (_is_number(value) and abs(value) < 1e100):
+        raise InvalidArguments("wrong_type", f"{name} must be a finite number, not {quote(value)}.")
+    return default if value is None else float(value)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, float | int | np.floating | np.integer) and not isinstance(value, bool)
+
+
+def as_point(at: Any) -> tuple[Any, ...] | None:
+    if at is None:
+        return None
+    point = at.tolist() if isinstance(at, np.ndarray) else at
+    if not (isinstance(point, tuple | list) and len(point) in (2, 3) and all(map(_is_number, point))):
+        raise InvalidArguments("invalid_coordinate", f"A point is two or three numbers, not {quote(at)}.")
+    return tuple(point)

@@ -1,20 +1,21 @@
-"""Checks at open that no edit to the static data has taken away a key that stored rows refer to."""
+"""Checks that no edit to the static data has taken away a key that stored rows refer to."""
 
 from collections.abc import Iterator
 
 from worldstore.declare import types as t
-from worldstore.declare.values import StaticKeys
+from worldstore.engine.write_set import WriteSet
 from worldstore.errors import Diagnostic, InvalidWorld, quote
-from worldstore.storage.state import State
+from worldstore.tables.table import Table
+
+MAX_KEYS_LISTED = 20
 
 
-def check_static_references(state: State, keys: StaticKeys) -> None:
-    problems = []
-    for table in state.stored.values():
+def check_static_references(work: WriteSet) -> None:
+    problems, keys = [], work.catalog.static_data.cells
+    for table in work.state.stored.values():
         for position, field in enumerate(table.schema.fields):
             if any(isinstance(kind, t.RefType) for kind in t.walk(field.type)):
-                cells = set(table.gather(range(len(table)), [position])[0].tolist())
-                used = {reference for cell in cells for reference in _references(field.type, cell)}
+                used = {found for cell in _cells(work, table, position) for found in _references(field.type, cell)}
                 problems += [
                     Diagnostic(
                         code="unknown_key",
@@ -24,9 +25,15 @@ def check_static_references(state: State, keys: StaticKeys) -> None:
                     )
                     for target, key in sorted(used)
                     if key not in keys[target]
-                ]
+                ][:MAX_KEYS_LISTED]
     if problems:
         raise InvalidWorld(problems)
+
+
+def _cells(work: WriteSet, table: Table, position: int) -> set[t.Cell]:
+    if table.first_field and table in work.writes:
+        return set(work.gather(table, work.entities_with(table), [position])[0].tolist())
+    return set(table.gather(range(len(table)), [position])[0].tolist())
 
 
 def _references(kind: t.Type, cell: t.Cell) -> Iterator[tuple[str, str]]:

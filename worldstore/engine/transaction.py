@@ -2,9 +2,10 @@
 
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, NoReturn, TypeAlias, TypeVar, cast, overload
+from typing import Any, NoReturn, TypeAlias, TypeVar, Unpack, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,10 +15,22 @@ from worldstore.declare.archetypes import Part
 from worldstore.declare.identity import Identity
 from worldstore.declare.marks import Entity
 from worldstore.declare.values import from_micros
-from worldstore.engine import despawning, events, kinds, queries, spawning
+from worldstore.engine import (
+    blueprints,
+    despawning,
+    events,
+    family,
+    kinds,
+    queries,
+    records,
+    reshaping,
+    spawning,
+    spawning_many,
+)
 from worldstore.engine.column_checks import as_entities, as_entity
 from worldstore.engine.queries import Columns
 from worldstore.engine.spatial import Space
+from worldstore.engine.spawn_request import Request, SpawnOptions
 from worldstore.engine.table_view import TableReader, TableView
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import UsageError
@@ -111,7 +124,7 @@ class Transaction:
         if type(entity) is not int:
             entity = as_entity(entity)
         if work.read(table, entity) is None:
-            spawning.add_component(work, table, entity, table.pack(row))
+            reshaping.add_component(work, table, entity, table.pack(row))
         else:
             work.write(table, entity, table.pack(row))
 
@@ -135,37 +148,72 @@ class Transaction:
         work, entity = self._work, as_entity(entity)
         table = work.components[component]
         work.check_live(entity)
-        if work.read(table, entity) is None:
-            return False
-        spawning.reshape(work, table, entity, None)
-        return True
+        return reshaping.remove_component(work, table, entity)
 
-    def spawn(
-        self, archetype: str | Part | None = None, *parts: Part, at: Point | None = None, owner: str | None = None
-    ) -> Entity:
-        """A new entity: the archetype's components, placed `at` a point, then changed by `parts`."""
-        return cast(Entity, spawning.spawn(self._work, archetype, parts, at, owner))
+    def spawn(self, archetype: str | Part | None = None, *parts: Part, **options: Unpack[SpawnOptions]) -> Entity:
+        """A new entity, and its children. `archetype` is `namespace:name`, or `namespace:name#variant`."""
+        return cast(Entity, spawning.spawn(self._work, Request.of(archetype, parts, options)))
 
-    def spawn_many(
-        self, archetype: str | None, count: int, *parts: Part, at: ArrayLike | None = None, owner: str | None = None
-    ) -> Entities:
-        """The entities that `count` single spawns would make.
+    def spawn_many(self, archetype: str | None, count: int, *parts: Part, **options: Unpack[SpawnOptions]) -> Entities:
+        """The entities that `count` single spawns would make, without their children.
 
-        `at` is one point or one for each entity. A `ws.patch` may give a scalar field an array of `count` values.
+        `at`, `yaw`, `scale`, a fact, and a scalar field in a `ws.patch` may each have one value for every entity.
         """
-        return spawning.spawn_many(self._work, archetype, count, parts, at, owner)
+        return spawning_many.spawn_many(self._work, Request.of(archetype, parts, options), count)
 
     def despawn(self, entity: int) -> None:
-        """Remove a live entity and its components, and apply the delete policies of the columns that name it."""
+        """Remove an entity and its components, and apply the delete policies of the columns that name it."""
         despawning.despawn(self._work, as_entity(entity))
 
     def despawn_many(self, entities: Iterable[int] | NDArray[Any]) -> None:
-        """Despawn live entities. An id may appear more than once."""
+        """Despawn entities. An id may appear more than once."""
         despawning.despawn_many(self._work, as_entities(entities))
 
     def archetype(self, entity: int) -> str | None:
         """The id of the archetype that the entity was spawned from."""
         return kinds.kind_of(self._work, as_entity(entity)).archetype
+
+    def variant(self, entity: int) -> str | None:
+        return kinds.kind_of(self._work, as_entity(entity)).variant
+
+    def tags(self, entity: int) -> tuple[str, ...]:
+        return kinds.kind_of(self._work, as_entity(entity)).tags
+
+    def set_tags(self, entity: int, tags: Iterable[str]) -> None:
+        kinds.set_tags(self._work, as_entity(entity), tags)
+
+    def parent(self, entity: int) -> Entity | None:
+        return cast("Entity | None", family.parent_of(self._work, as_entity(entity)))
+
+    def children(self, entity: int) -> list[Entity]:
+        """In id order."""
+        return cast("list[Entity]", family.children_of(self._work, as_entity(entity)))
+
+    def child(self, entity: int, name: str) -> Entity:
+        """The child of that name. Raises `NotFound`."""
+        return cast(Entity, family.child_named(self._work, as_entity(entity), name))
+
+    def attach(self, child: int, parent: int, name: str | None = None) -> None:
+        """From now on, despawning `parent` despawns `child`."""
+        family.attach(self._work, as_entity(child), as_entity(parent), name)
+
+    def detach(self, child: int) -> None:
+        """Let the entity outlive its parent."""
+        family.detach(self._work, as_entity(child))
+
+    def record(self, entity: int) -> dict[str, Any]:
+        """The entity's portable record, in JSON form: its archetype, and how it differs from that."""
+        return records.to_json(records.capture(self._work, as_entity(entity)))
+
+    def copy(self, entities: Iterable[int] | NDArray[Any]) -> dict[str, Any]:
+        """A blueprint, in JSON form, of copyable entities and their children."""
+        return blueprints.copy(self._work, as_entities(entities).tolist())
+
+    def paste(
+        self, blueprint: Mapping[str, Any], *, offset: Point | None = None, owner: str | None = None
+    ) -> dict[int, Entity]:
+        """Spawn a blueprint's entities, with their references to each other remapped. Gives each old id's new one."""
+        return cast("dict[int, Entity]", blueprints.paste(self._work, blueprint, offset, owner))
 
     def owner(self, entity: int) -> Identity | None:
         work, entity = self._work, as_entity(entity)
@@ -241,28 +289,55 @@ class Transaction:
         return TableView(self, self._work.tables[table])
 
     def within(
-        self, component: Named, center: Point, radius: float, layer: str | None = None, *, space: int = 0
+        self,
+        component: Named,
+        center: Point,
+        radius: float,
+        layer: str | None = None,
+        *,
+        tag: str | None = None,
+        space: int = 0,
     ) -> list[Entity]:
         """The entities at a distance of at most `radius`, in id order."""
-        return cast("list[Entity]", Space(self._work, component, space, layer).within(center, radius))
+        return cast("list[Entity]", Space(self._work, component, space, layer, tag).within(center, radius))
 
     def overlapping(
-        self, component: Named, center: Point, radius: float, layer: str | None = None, *, space: int = 0
+        self,
+        component: Named,
+        center: Point,
+        radius: float,
+        layer: str | None = None,
+        *,
+        tag: str | None = None,
+        space: int = 0,
     ) -> list[Entity]:
         """Like `within`, but an entity counts if any of its bounds radius is in reach."""
-        return cast("list[Entity]", Space(self._work, component, space, layer).overlapping(center, radius))
+        return cast("list[Entity]", Space(self._work, component, space, layer, tag).overlapping(center, radius))
 
     def in_box(
-        self, component: Named, low: Point, high: Point, layer: str | None = None, *, space: int = 0
+        self,
+        component: Named,
+        low: Point,
+        high: Point,
+        layer: str | None = None,
+        *,
+        tag: str | None = None,
+        space: int = 0,
     ) -> list[Entity]:
         """The entities from `low` to `high` on every axis, both included, in id order."""
-        return cast("list[Entity]", Space(self._work, component, space, layer).in_box(low, high))
+        return cast("list[Entity]", Space(self._work, component, space, layer, tag).in_box(low, high))
 
     def in_chunk(
-        self, component: Named, chunk: int | tuple[int, int], layer: str | None = None, *, space: int = 0
+        self,
+        component: Named,
+        chunk: int | tuple[int, int],
+        layer: str | None = None,
+        *,
+        tag: str | None = None,
+        space: int = 0,
     ) -> list[Entity]:
         """The entities in a chunk, in id order. `chunk` is a chunk index, or `(chunk_x, chunk_z)` in `space`."""
-        return cast("list[Entity]", Space(self._work, component, space, layer).in_chunk(chunk))
+        return cast("list[Entity]", Space(self._work, component, space, layer, tag).in_chunk(chunk))
 
     def nearest(
         self,
@@ -272,17 +347,34 @@ class Transaction:
         layer: str | None = None,
         *,
         radius: float = math.inf,
+        tag: str | None = None,
         space: int = 0,
     ) -> list[Entity]:
         """Up to `count` entities within `radius`: nearest first, and by id among equals."""
-        return list(Space(self._work, component, space, layer).nearest(center, count, radius)[0].tolist())
+        return list(Space(self._work, component, space, layer, tag).nearest(center, count, radius)[0].tolist())
 
     def within_many(
-        self, component: Named, centers: ArrayLike, radius: ArrayLike, layer: str | None = None, *, space: int = 0
+        self,
+        component: Named,
+        centers: ArrayLike,
+        radius: ArrayLike,
+        layer: str | None = None,
+        *,
+        tag: str | None = None,
+        space: int = 0,
     ) -> tuple[NDArray[np.intp], Entities]:
         """Every hit of many `within` queries, as two aligned arrays: the center's position, and the entity."""
-        return Space(self._work, component, space, layer).within_many(centers, radius)
+        return Space(self._work, component, space, layer, tag).within_many(centers, radius)
 
     def chunk_index(self, component: Named, point: Point, *, space: int = 0) -> int:
         """The `chunk_index` that a row at this point has."""
-        return Space(self._work, component, space, None).chunk_index(point)
+        return Space(self._work, component, space).chunk_index(point)
+
+
+@contextmanager
+def open_transaction(work: WriteSet) -> Iterator[Transaction]:
+    tx = Transaction(work)
+    try:
+        yield tx
+    finally:
+        tx._work = ENDED

@@ -3,6 +3,7 @@
 import random
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn
 
 import numpy as np
@@ -51,13 +52,27 @@ class Extras:
         self.despawned: list[int] = []
         """Kept only if some column restricts despawns."""
         self.loans: list[Block] = []
+        self.hook_depth = 0
+        self.leaving: set[tuple[Table, int]] = set()
+        """Components whose `on_remove` hooks have been started, and that are still there."""
+        self.half_done: Exception | None = None
+        """What stopped an operation part of the way. The transaction cannot commit, even if the reducer caught it."""
         self.new_kinds: dict[Cells, int] = {}
 
 
 class WriteSet:
     """One serves every transaction in turn. Nothing in it reaches the state until the commit."""
 
-    def __init__(self, module: Module, catalog: Catalog, state: State, new_seed: Callable[[], bytes]) -> None:
+    def __init__(
+        self,
+        module: Module,
+        catalog: Catalog,
+        state: State,
+        new_seed: Callable[[], bytes],
+        open_transaction: Callable[["WriteSet"], AbstractContextManager[Any]],
+    ) -> None:
+        self.open_transaction = open_transaction
+        """Gives a `Transaction` for a hook, and ends it afterwards."""
         self.module = module
         self.catalog = catalog
         self.state = state
@@ -71,7 +86,13 @@ class WriteSet:
         self.event_codecs: dict[Any, RowCodec] = Registry("event", events)
         self.entities, self.kinds, self.owners = named["_entities"], named["_kinds"], named["_owners"]
         self.counters, self.events, self.idempotency = named["_counters"], named["_events"], named["_idempotency"]
-        self.rules = Rules(declared)
+        self.templates, self.parents, self.offline = named["_templates"], named["_parents"], named["_offline"]
+        self.properties = named["_properties"]
+        self.rules = Rules(declared, self.parents)
+        self.add_hooks = {self.components[cls]: hooks for cls, hooks in module.add_hooks.items()}
+        self.remove_hooks = {self.components[cls]: hooks for cls, hooks in module.remove_hooks.items()}
+        self.parsed_templates: dict[str, Any] = {}
+        """Stored templates by definition hash, as far as they have been needed."""
         self.kind_ids: dict[Cells, int] = {}
         """The committed kinds, as far as they have been needed."""
 
@@ -140,12 +161,27 @@ class WriteSet:
 
     def check_live(self, entity: int) -> None:
         if self.read(self.entities, entity) is None:
-            raise unknown_entity(entity)
+            raise self.not_live(entity)
+
+    def not_live(self, entity: int) -> NotFound:
+        cells = self.read(self.offline, entity)
+        if cells is None or not self.caller.admin:
+            return unknown_entity(entity)
+        return NotFound("offline_entity", f"Entity {entity} is offline.", self.offline.unpack(cells).reason)
 
     def missing(self, table: Table, entity: int) -> NotFound:
         if self.read(self.entities, entity) is None:
-            return unknown_entity(entity)
+            return self.not_live(entity)
         return NotFound("missing_component", f"Entity {entity} has no {table.schema.cls.__name__}.")
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Around an operation that cannot be checked before it starts to write."""
+        try:
+            yield
+        except Exception as error:
+            self.more().half_done = error
+            raise
 
 
 def unknown_entity(entity: int) -> NotFound:

@@ -40,6 +40,7 @@ async def near(
     radius: Annotated[float | None, Query(description="No limit by default.")] = None,
     component: Annotated[str | None, Query(description="Needed if more than one is spatial.")] = None,
     layer: str | None = None,
+    tag: str | None = None,
     space: int = 0,
     limit: Limit = 100,
 ) -> Response:
@@ -48,7 +49,7 @@ async def near(
     def read() -> Any:
         center = _center(asker.services.gateway.dimensions(asker.caller, component), x, y, z)
         reach = math.inf if radius is None else radius
-        return asker.access.near(center, reach, component=component, layer=layer, space=space, limit=limit)
+        return asker.access.near(center, reach, component=component, layer=layer, tag=tag, space=space, limit=limit)
 
     return await asker.read(read)
 
@@ -68,11 +69,24 @@ async def events(
 @router.get("/v1/log", responses=replies(json_content("Log"), 403, 404))
 async def log(asker: Asker, after: Annotated[int | None, Query(ge=0)] = None, limit: Limit = 20) -> Response:
     """The transactions after the number `after`, or the latest ones. For the admin only."""
-    if asker.caller.identity is None:
-        raise Unauthorized("missing_token", "Reading the log needs the admin token.")
-    if not asker.caller.admin:
-        raise Forbidden("forbidden", "Only the admin may read the log.")
+    _check_admin(asker, "read the log")
     return await asker.read(lambda: asker.services.gateway.log(after, limit))
+
+
+@router.get("/v1/explain", responses=replies(json_content("Explanation"), 403, 404))
+async def explain(
+    asker: Asker, archetype: Annotated[str, Query(description="namespace:name, or name#variant.")]
+) -> Response:
+    """Every resolved value of an archetype, with the file and line that set it. For the admin only."""
+    _check_admin(asker, "see how an archetype resolves")
+    return await asker.read(lambda: asker.services.gateway.world.explain(archetype))
+
+
+def _check_admin(asker: Asker, action: str) -> None:
+    if asker.caller.identity is None:
+        raise Unauthorized("missing_token", f"It takes the admin token to {action}.")
+    if not asker.caller.admin:
+        raise Forbidden("forbidden", f"Only the admin may {action}.")
 
 
 def _center(dimensions: int, x: float, y: float | None, z: float | None) -> list[float]:

@@ -77,6 +77,7 @@ _HEALTH = {
     "storage_failure": _nullable(_TEXT),
     "checkpoint_tx": _COUNT,
     "checkpoint_failure": _nullable(_TEXT),
+    "reload_failure": _nullable(_TEXT),
 }
 _TABLE = record(
     name=_TEXT,
@@ -110,6 +111,7 @@ _TRANSACTION = record(
     changes=_array(record(table=_TEXT, key=_ANY, row=_nullable(_OBJECT))),
     events=_array(record(kind=_TEXT, tags=_NAMES, payload=_OBJECT)),
 )
+_ORIGIN = record({"default": _FLAG}, file=_nullable(_TEXT), line=_nullable(_COUNT), column=_nullable(_COUNT))
 
 SCHEMAS: dict[str, Schema] = {
     "Error": record({"index": _COUNT, "traceback": _TEXT}, code=_TEXT, message=_TEXT, hint=_nullable(_TEXT)),
@@ -140,6 +142,7 @@ SCHEMAS: dict[str, Schema] = {
         persistence=_TEXT,
         tags=_NAMES,
         owner=_nullable(_IDENTITY),
+        parent=_nullable(_ENTITY_ID),
         components=_map(_OBJECT),
         tx=_COUNT,
     ),
@@ -154,6 +157,25 @@ SCHEMAS: dict[str, Schema] = {
         events=_array(record(sequence=_COUNT, tx=_COUNT, time=_TIME, kind=_TEXT, tags=_NAMES, payload=_OBJECT)),
         next=_COUNT,
         more=_FLAG,
+    ),
+    "Explanation": record(
+        id=_TEXT,
+        variant=_nullable(_TEXT),
+        parent=_nullable(_TEXT),
+        abstract=_FLAG,
+        copyable=_FLAG,
+        persistence=_TEXT,
+        spatial_layers=_NAMES,
+        bounds_radius=_NUMBER,
+        tags=_NAMES,
+        definition=_TEXT,
+        defined_at=_ORIGIN,
+        components=_map(_OBJECT),
+        origins=_map(_map(_ORIGIN)),
+        setting_origins=_map(_nullable(_ORIGIN)),
+        optional=_NAMES,
+        variants=_array(record(id=_TEXT, priority={"type": "integer"}, when=_nullable(_TEXT))),
+        children=_map(record(archetype=_TEXT, offset=_array(_NUMBER))),
     ),
     "Log": record(tx=_COUNT, transactions=_array(_TRANSACTION)),
 }

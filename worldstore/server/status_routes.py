@@ -23,6 +23,8 @@ async def health(asker: Asker) -> Response:
     report = asker.services.gateway.health()
     if report["checkpoint_failure"] and not asker.caller.admin:
         report["checkpoint_failure"] = "The last checkpoint failed."  # The cause may name files and tables.
+    if report["reload_failure"] and not asker.caller.admin:
+        report["reload_failure"] = "The last reload failed."
     if report["ok"]:
         return json_response(report)
     error = StorageFailed("storage_failed", f"The world is read-only ({report['storage_failure']}).")

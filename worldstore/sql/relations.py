@@ -66,12 +66,13 @@ def _rows_by(table: Table, filters: Sequence[Filter], column: str, stored_as: st
 
 
 class Stored(Relation):
-    def __init__(self, schema: TableSchema) -> None:
-        super().__init__(schema.name, {column.name: column.type for column in schema.columns})
+    def __init__(self, schema: TableSchema, name: str | None = None) -> None:
+        super().__init__(name or schema.name, {column.name: column.type for column in schema.columns})
+        self._table = schema.name
 
     def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
-        found = find_rows(tables[self.name], filters)
-        pinned = pins.add(tables[self.name], None if found is None else found.rows)
+        found = find_rows(tables[self._table], filters)
+        pinned = pins.add(tables[self._table], None if found is None else found.rows)
         return Pinned(lambda: pinned.to_arrow(names), found is not None and found.exact)
 
 

@@ -6,9 +6,12 @@ exist for that caller.
 
 from collections.abc import Sequence
 
+from worldstore.declare.builtin import BUILTIN_TABLES
 from worldstore.declare.schema import TableSchema
 from worldstore.sql.relations import Chunks, Entities, Events, Relation, Stored
 from worldstore.sql.tree import fold
+
+_ADMIN_VIEWS = {"_parents": "entity_parents", "_offline": "offline_entities"}
 
 
 def visible_relations(schemas: Sequence[TableSchema], *, admin: bool) -> dict[str, Relation]:
@@ -17,6 +20,11 @@ def visible_relations(schemas: Sequence[TableSchema], *, admin: bool) -> dict[st
     relations: list[Relation] = [
         *(Stored(schema) for schema in shown if schema.kind != "event"),
         *(Chunks(schema) for schema in shown if schema.spatial),
+        *(
+            Stored(schema, _ADMIN_VIEWS[schema.name])
+            for schema in BUILTIN_TABLES
+            if admin and schema.name in _ADMIN_VIEWS
+        ),
         Entities(None if admin else [schema.name for schema in shown if schema.kind == "component"]),
         Events(None if admin else [schema.name for schema in shown if schema.kind == "event"]),
     ]

@@ -16,6 +16,10 @@ class State:
         """The tables that the log and checkpoints hold, by id."""
         self.by_name = {table.schema.name: table for table in self.stored.values()}
         """Those, and the static tables."""
+        self.load_static_tables(module, static_rows)
+
+    def load_static_tables(self, module: Module, static_rows: StaticKeys) -> None:
+        """New tables take the place of any old ones, which a reader may still have pinned."""
         for schema in module.tables:
             if schema.kind == "static":
                 table = self.by_name[schema.name] = Table(0, schema, static_rows)

@@ -88,11 +88,12 @@ class Access:
         *,
         component: Named | None = None,
         layer: str | None = None,
+        tag: str | None = None,
         space: int = 0,
         limit: int = 100,
     ) -> dict[str, Any]:
         """What `GET /v1/near` gives: the nearest entities within `radius`."""
-        options = (center, radius, component, layer, space, limit)
+        options = (center, radius, component, layer, space, limit, tag)
         return reads.read_durably(self._engine, lambda work: reads.near(work, self._caller, *options))
 
     def events(

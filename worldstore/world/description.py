@@ -15,10 +15,12 @@ from worldstore.engine.engine import Engine
 def describe(engine: Engine, caller: Caller) -> dict[str, Any]:
     config = engine.module.config
     tables = [table for table in engine.module.tables if caller.admin or table.public]
+    catalog = engine.catalog
     archetypes = [
         id
-        for id, template in engine.catalog.templates.items()
-        if caller.admin or any(component.public for component in template.components)
+        for id, definition in catalog.definitions.items()
+        if not definition.settings["abstract"].value
+        and (caller.admin or any(component.public for component in definition.base.components))
     ]
     return {
         "name": config.name,
@@ -26,7 +28,7 @@ def describe(engine: Engine, caller: Caller) -> dict[str, Any]:
         "region": config.region,
         "chunk_size": config.chunk_size,
         "schema_hash": engine.stored_schema.hash,
-        "data_hash": engine.catalog.hash,
+        "data_hash": catalog.hash,
         "tables": [_table(table) for table in tables if table.kind != "event"],
         "events": [
             {"name": e.name, "public": e.public, "fields": _fields(e.fields)} for e in tables if e.kind == "event"

@@ -121,6 +121,7 @@ class Gateway:
             "storage_failure": log.failure,
             "checkpoint_tx": self._engine.folder.checkpoint_tx if self._engine.folder else 0,
             "checkpoint_failure": checkpointer.failure if checkpointer else None,
+            "reload_failure": self._runtime.reload_failure,
         }
 
     def counters(self) -> dict[str, int]:

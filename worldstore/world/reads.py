@@ -8,7 +8,7 @@ import msgspec
 
 from worldstore.catalog.composition import unknown
 from worldstore.declare import json_form
-from worldstore.engine import kinds
+from worldstore.engine import family, kinds
 from worldstore.engine.caller import Caller
 from worldstore.engine.column_checks import as_entity
 from worldstore.engine.engine import Engine
@@ -48,14 +48,15 @@ def entity(work: WriteSet, caller: Caller, given: Any) -> dict[str, Any]:
     components = {table.schema.name: table.codec.to_json(cells) for table, cells in rows if cells is not None}
     if not components and not caller.admin:
         raise unknown_entity(id)
-    kind, owner = kinds.kind_of(work, id), work.owners.read(id)
+    kind, owner, parent = kinds.kind_of(work, id), work.owners.read(id), family.parent_of(work, id)
     return {
         "entity_id": str(id),
         "archetype": kind.archetype,
         "variant": kind.variant,
         "persistence": kind.persistence,
-        "tags": kind.tags,
+        "tags": list(kind.tags),
         "owner": owner and owner[0],
+        "parent": str(parent) if parent and _is_visible(work, caller, parent) else None,
         "components": components,
         "tx": work.state.tx,
     }
@@ -70,10 +71,11 @@ def near(
     layer: str | None = None,
     space: int = 0,
     limit: int = 100,
+    tag: str | None = None,
 ) -> dict[str, Any]:
     table = spatial_component(work, caller, component)
     count = check_page_size(work, limit)
-    entities, distances = Space(work, table.schema.cls, space, layer).nearest(center, count + 1, radius)
+    entities, distances = Space(work, table.schema.cls, space, layer, tag).nearest(center, count + 1, radius)
     found = [
         {
             "entity_id": str(id),
@@ -132,6 +134,10 @@ def check_page_size(work: WriteSet, limit: Any) -> int:
             "out_of_range", f"limit must be from 1 to {most} (limits.page_rows), not {quote(limit)}."
         )
     return limit
+
+
+def _is_visible(work: WriteSet, caller: Caller, entity: int) -> bool:
+    return caller.admin or any(table.read(entity) is not None for table in _visible_components(work, caller))
 
 
 def _visible_components(work: WriteSet, caller: Caller) -> list[Table]:

@@ -2,19 +2,23 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from worldstore.catalog.catalog import Catalog
 from worldstore.declare.module import Module
+from worldstore.engine import lifecycle
 from worldstore.engine.checkpointer import Checkpointer
 from worldstore.engine.clock import Clock
 from worldstore.engine.engine import Engine
-from worldstore.errors import StorageFailed
+from worldstore.errors import Error, StorageFailed, UsageError, printable
 from worldstore.storage.files import Files
 from worldstore.world.calls import Permitted
 
 if TYPE_CHECKING:
     from worldstore.sql import SqlEngine
+    from worldstore.world.watcher import Watcher
 
 logger = logging.getLogger("worldstore")
 
@@ -23,7 +27,7 @@ class Runtime:
     def __init__(self, module: Module, data: Path | None, clock: Clock | None, seed: int | None, files: Files) -> None:
         self.engine = engine = Engine(module, data, clock, seed, files)
         try:
-            engine.start()
+            self.warnings = [*(engine.folder.warnings if engine.folder else ()), *lifecycle.start(engine)]
         except BaseException:
             self._release()
             raise
@@ -31,6 +35,9 @@ class Runtime:
         self.checkpointer = Checkpointer(engine, engine.folder) if engine.folder else None
         self._sql: SqlEngine | None = None
         self._sql_lock = threading.Lock()
+        self._reload_lock = threading.Lock()
+        self._watcher: Watcher | None = None
+        self.reload_failure: str | None = None
 
     def sql(self) -> "SqlEngine":
         """Made at the first query: importing DuckDB takes longer than most unit tests."""
@@ -41,7 +48,37 @@ class Runtime:
                 self._sql = SqlEngine(self.engine)
             return self._sql
 
+    def reload(self) -> bool:
+        """The files are read while calls go on. Gives whether they meant anything new."""
+        self.engine.check_usable()
+        with self._reload_lock:
+            try:
+                catalog = Catalog(self.engine.module)
+                changed = catalog.hash != self.engine.catalog.hash
+                lifecycle.reload(self.engine, catalog)
+            except Error as error:
+                self.reload_failure = printable(str(error))
+                raise
+            self.reload_failure = None
+            return changed
+
+    def watch(self, report: Callable[[Error | None], None] | None) -> None:
+        from worldstore.world.watcher import Watcher
+
+        self.engine.check_usable()
+        if self.engine.module.static_data is None:
+            raise UsageError("no_static_data", "The world has no folder to watch.", "Pass static_data= to ws.Module.")
+        self._stop_watching()
+        self._watcher = Watcher(self.engine.module.static_data, self.reload, report or _log_reload)
+
+    def _stop_watching(self) -> None:
+        watcher, self._watcher = self._watcher, None
+        if watcher is not None:
+            watcher.close()
+
     def close(self) -> None:
+        if self.engine.usable():
+            self._stop_watching()
         final = self.engine.close()
         if final is None:
             return
@@ -64,3 +101,10 @@ class Runtime:
                 self.engine.folder.log.seal()
             finally:
                 self.engine.folder.lock.release()
+
+
+def _log_reload(error: Error | None) -> None:
+    if error is None:
+        logger.info("Reloaded the archetypes and the static data.")
+    else:
+        logger.error("The edit was not loaded, and the last good version stays.\n%s", error)

@@ -1,7 +1,7 @@
 """`World`: opening a world, and all that its owner can do with it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypeVar
@@ -13,7 +13,7 @@ from worldstore.declare.rows import Component
 from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.engine.clock import Clock
 from worldstore.engine.transaction import Transaction
-from worldstore.errors import UsageError
+from worldstore.errors import Error, UsageError
 from worldstore.storage.files import Files
 from worldstore.world.access import Access
 from worldstore.world.log_entries import read_log
@@ -71,8 +71,8 @@ class World(Access):
 
     @property
     def warnings(self) -> list[str]:
-        """What opening had to repair, such as a torn tail."""
-        return list(self._engine.folder.warnings) if self._engine.folder else []
+        """What opening found, such as a torn tail or offline entities."""
+        return list(self._runtime.warnings)
 
     def as_caller(self, identity: str | None) -> Access:
         """The world as that identity has it. `None` is someone without a token."""
@@ -100,6 +100,21 @@ class World(Access):
     def log(self, *, after: int | None = None, limit: int = 20) -> dict[str, Any]:
         """What `GET /v1/log` gives: the transactions after the number `after`, or the latest ones."""
         return read_log(self._engine, after, limit)
+
+    def explain(self, archetype: str) -> dict[str, Any]:
+        """Every resolved value of `namespace:name` or `namespace:name#variant`, with the file and line that set it."""
+        return self._engine.catalog.explain(archetype)
+
+    def reload(self) -> bool:
+        """Read the archetype and CSV files again, and update the entities, in one transaction.
+
+        Returns whether anything was new. If it raises, the last good version stays.
+        """
+        return self._runtime.reload()
+
+    def watch(self, report: Callable[[Error | None], None] | None = None) -> None:
+        """Reload after each edit, until the world closes. `report` gets `None` or the error; by default it logs."""
+        self._runtime.watch(report)
 
     def checkpoint(self) -> int:
         """Take a checkpoint now, while calls go on. Returns its transaction number."""

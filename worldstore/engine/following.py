@@ -1,0 +1,130 @@
+"""Updates live entities to their archetypes. What an entity has changed, or a spawn bound, is left alone."""
+
+from typing import Any
+
+import numpy as np
+
+from worldstore.catalog.archetypes.edits import UNSET, unset_paths
+from worldstore.catalog.composition import Components, replaced
+from worldstore.catalog.templates import Template
+from worldstore.declare import arrow_form
+from worldstore.declare import types as t
+from worldstore.declare.arrow_form import Array
+from worldstore.declare.schema import TableSchema
+from worldstore.engine import offline, reshaping
+from worldstore.engine.kinds import Kind, entities_by_kind, kind_id
+from worldstore.engine.records import bound_fields
+from worldstore.engine.static_references import check_static_references
+from worldstore.engine.stored_templates import same_cell, stored_template
+from worldstore.engine.variants import derived_bits
+from worldstore.engine.write_set import WriteSet
+from worldstore.tables.table import Table
+
+MIN_LENT_ROWS = 2048
+"""Each block slows every later look-up in its table, and a world may have thousands of kinds."""
+
+
+def follow_catalog(work: WriteSet, *, running: bool) -> None:
+    """One transaction's worth. While the world is running, a static key that live rows name may not go at all."""
+
+    def current(kind: Kind) -> Template | None:
+        template = work.catalog.template(kind.archetype, kind.variant) if kind.archetype else None
+        return template if template and template.definition != kind.definition else None
+
+    doomed = offline.bring_back(work)
+    stale = [(kind, current(kind), entities) for kind, entities in entities_by_kind(work, current)]
+    # Hooks run only once every value is new.
+    reshapes = [_update_values(work, kind, template, entities) for kind, template, entities in stale if template]
+    for change in reshapes:
+        _update_shape(work, *change)
+    offline.finish_return(work, doomed)
+    if running:
+        check_static_references(work)
+    offline.take_offline(work)
+    if not running:
+        check_static_references(work)
+    note_data_hash(work)
+
+
+def note_data_hash(work: WriteSet) -> None:
+    work.write(work.properties, "data_hash", ("data_hash", work.catalog.hash))
+
+
+def _update_values(
+    work: WriteSet, kind: Kind, new: Template, entities: Array
+) -> tuple[Array, dict[Table, Array], Components]:
+    """Gives what is left to do: the entities, who is to lose each dropped component, and the new components."""
+    old = stored_template(work, kind.definition)
+    gained = {schema: cells for schema, cells in new.components.items() if schema not in old.components}
+    seeds = {f"{s.name}.{s.fields[at].name}" for s in gained for at in s.bindings.get("seed", ())}
+    followed = Kind.of(new, kind.persistence, tuple(sorted({*kind.bound, *seeds})), kind.extras)
+    followed = followed if kind.tags == old.tags else followed._replace(tags=kind.tags)
+    _assign(work, work.entities, entities, {0: kind_id(work, followed)})
+    dropped = {}
+    for schema, was in old.components.items():
+        table, bound, now = work.components[schema.cls], bound_fields(kind, schema), new.components.get(schema)
+        if schema.name in kind.extras or repr(was) == repr(now):
+            continue
+        unchanged = _unchanged(work, table, entities, was, bound)
+        if now is not None:
+            whole = (at for at, field in enumerate(schema.fields) if not any(unset_paths(field.type, now[at])))
+            _assign(work, table, unchanged, {at: now[at] for at in whole if at not in bound})
+        elif not (schema.spatial and schema.spatial.axes[0] in bound):
+            dropped[table] = unchanged
+    return entities, dropped, gained
+
+
+def _unchanged(work: WriteSet, table: Table, entities: Array, template: t.Cells, bound: set[int]) -> Array:
+    entities = entities[work.contains_many(table, entities)]
+    fields = [at for at, cell in enumerate(template) if at not in bound and cell is not UNSET]
+    same = np.ones(len(entities), np.bool_)
+    for at, column in zip(fields, work.gather(table, entities, fields), strict=True):
+        cell = template[at]
+        if column.dtype.hasobject:
+            same &= np.fromiter((same_cell(other, cell) for other in column), np.bool_, len(column))
+        else:
+            same &= column == cell if cell == cell else np.isnan(column)
+    return entities[same]
+
+
+def _assign(work: WriteSet, table: Table, entities: Array, cells: dict[int, t.Cell]) -> None:
+    if len(entities) < MIN_LENT_ROWS:
+        for entity in entities.tolist():
+            work.write(table, entity, replaced(work.read(table, entity) or (), cells))
+        return
+    block = work.overlay(table).lend(entities)
+    work.more().loans.append(block)
+    for at, cell in cells.items():
+        block.column(at)[:] = arrow_form.repeat(table.schema.fields[at].type, cell, len(entities))
+
+
+def _update_shape(work: WriteSet, entities: Array, dropped: dict[Table, Array], gained: Components) -> None:
+    closure = work.catalog.composer.closure
+    # What requires goes before what it requires.
+    for table in sorted(dropped, key=lambda table: -len(closure(table.schema))):
+        for entity in dropped[table].tolist():
+            if not reshaping.is_required(work, table, entity):
+                reshaping.remove_component(work, table, entity)
+    for entity in entities.tolist() if gained else ():
+        if work.read(work.entities, entity) is not None:  # A hook may have despawned it.
+            reshaping.add_components(work, entity, _additions(work, entity, gained))
+
+
+def _additions(work: WriteSet, entity: int, gained: Components) -> Components:
+    """The new components that the entity lacks and can take, with what they require."""
+    composer = work.catalog.composer
+    added: Components = {}
+    for wanted in gained:
+        lacking = [s for s in composer.closure(wanted) if work.read(work.components[s.cls], entity) is None]
+        rows = {s: _seeded(work, entity, s, gained[s] if s in gained else composer.defaults(s)) for s in lacking}
+        if not any(
+            reshaping.is_forbidden(work, work.components[s.cls], entity) or any(unset_paths(s.record, rows[s]))
+            for s in rows
+        ):
+            added |= rows
+    return added
+
+
+def _seeded(work: WriteSet, entity: int, schema: TableSchema, cells: t.Cells) -> t.Cells:
+    kinds: dict[int, Any] = {at: schema.fields[at].type for at in schema.bindings.get("seed", ())}
+    return replaced(cells, {at: derived_bits(work, entity) & kind.high for at, kind in kinds.items()})

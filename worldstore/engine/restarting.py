@@ -1,0 +1,70 @@
+"""What a restart takes away: `Session` entities, and extras."""
+
+from collections.abc import Iterable
+
+from worldstore.declare.marks import OnDelete
+from worldstore.engine import despawning, reshaping
+from worldstore.engine.column_checks import as_entities
+from worldstore.engine.kinds import entities_by_kind, kind_id
+from worldstore.engine.records import without_extra
+from worldstore.engine.references import rows_naming
+from worldstore.engine.stored_templates import stored_template
+from worldstore.engine.write_set import WriteSet
+from worldstore.errors import ConstraintViolation
+
+
+class StillNamed(ConstraintViolation):
+    """Rows that survive the restart restrict the despawn of `entities`."""
+
+    def __init__(self, entities: set[int]) -> None:
+        super().__init__(
+            "restricted", f"Entity {min(entities)} cannot be despawned while a restricting column names it."
+        )
+        self.entities = entities
+
+
+def end_session(work: WriteSet, spared: set[int]) -> None:
+    """Despawn the `Session` entities that are not `spared`, and take away all extras."""
+    _drop_extras(work)
+    live = [
+        e for _, found in entities_by_kind(work, lambda kind: kind.persistence == "Session") for e in found.tolist()
+    ]
+    absent = [e for e in work.offline.entities().tolist() if (work.offline.read(e) or ())[2] == "Session"]
+    if doomed := [entity for entity in (*live, *absent) if entity not in spared]:
+        despawning.despawn_many(work, as_entities(doomed))
+    despawned = work.extras.despawned if work.extras else []
+    if named := {entity for rule in work.rules.restricting for entity, _ in rows_naming(work, rule, despawned)}:
+        raise StillNamed(named)
+
+
+def with_dependencies(work: WriteSet, entities: Iterable[int]) -> set[int]:
+    """The entities, and all whose despawn would cascade to them."""
+    found, pending = set(entities), list(entities)
+    cascading = [rule for rule in work.rules.references if rule.policy is OnDelete.CASCADE and rule.table.first_field]
+    for entity in pending:
+        for rule in cascading:
+            cells = rule.table.read(entity)
+            if cells is not None and cells[rule.field] is not None and cells[rule.field] not in found:
+                found.add(cells[rule.field])
+                pending.append(cells[rule.field])
+    return found
+
+
+def _drop_extras(work: WriteSet) -> None:
+    closure = work.catalog.composer.closure
+    for kind, entities in entities_by_kind(work, lambda kind: kind.extras):
+        template = stored_template(work, kind.definition).components
+        tables = sorted((work.components[name] for name in kind.extras), key=lambda table: -len(closure(table.schema)))
+        for entity in entities.tolist():
+            if work.read(work.entities, entity) is not None:  # A hook may have despawned it.
+                work.write(work.entities, entity, (kind_id(work, kind._replace(extras=())),))
+            for table in tables:
+                if (cells := work.read(table, entity)) is None:
+                    continue
+                original = template.get(table.schema)
+                if original is None and reshaping.is_required(work, table, entity):
+                    original = work.catalog.composer.defaults(table.schema)
+                if (left := without_extra(kind, table.schema, cells, original)) is None:
+                    reshaping.remove_component(work, table, entity)
+                else:
+                    work.write(table, entity, left)
