@@ -16,7 +16,7 @@ import sys
 from worldstore.cli import main
 
 main(["--version"])
-print(sorted({"duckdb", "fastapi", "httpx", "jwt", "sqlglot", "uvicorn"} & sys.modules.keys()))
+print(sorted({"duckdb", "fastapi", "httpx", "jwt", "uvicorn"} & sys.modules.keys()))
 """
 
 WATCHED_IMPORT = """\

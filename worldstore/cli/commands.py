@@ -3,17 +3,20 @@
 import io
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 from typer import Argument, BadParameter, Option
 
-from worldstore.cli import inputs, views
-from worldstore.cli.connecting import connect
+from worldstore.cli import archetype_view, inputs, views
+from worldstore.cli.connecting import Connection, connect, given_token
 from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
 from worldstore.cli.reporting import reporting, world_prints_to_stderr
-from worldstore.cli.terminal import show, show_document
+from worldstore.cli.terminal import show, show_document, warn
+from worldstore.errors import Error
 from worldstore.templates import Template, create_world
 from worldstore.world import validation
 
@@ -84,9 +87,32 @@ def validate(world: WorldFolder = None, data: DataFolder = None, as_json: AsJson
 
 
 @app.command()
+def explain(
+    archetype: Annotated[str, Argument(metavar="ARCHETYPE[#VARIANT]")],
+    world: WorldFolder = None,
+    data: DataFolder = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show every resolved value of an archetype, with the file and line that set it."""
+    with reporting(as_json):
+        if url is None:
+            with world_prints_to_stderr():
+                reply = msgspec.json.encode(validation.explain(world or ".", inputs.text(archetype)))
+        else:
+            from worldstore.cli.remote import Remote
+
+            with Remote(url, given_token(token)) as server:
+                reply = server.explain(inputs.text(archetype))
+        (show_document if as_json else archetype_view.show_archetype)(reply)
+
+
+@app.command()
 def serve(
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8000,
+    watch: Annotated[bool, Option("--watch", help="Reload archetypes and CSV files when they change.")] = False,
     world: WorldFolder = None,
     data: DataFolder = None,
 ) -> None:
@@ -94,7 +120,7 @@ def serve(
     from worldstore.cli.serving import serve_folder
 
     with reporting(serving=True):
-        serve_folder(world, data, host, port)
+        serve_folder(world, data, host, port, watch=watch)
 
 
 @app.command()
@@ -121,7 +147,7 @@ def call(
 # To the parser, a negative coordinate is an unknown option.
 @app.command(context_settings={"ignore_unknown_options": True})
 def spawn(
-    archetype: Annotated[str, Argument(metavar="ARCHETYPE", help="Such as srd:goblin.")],
+    archetype: Annotated[str, Argument(metavar="ARCHETYPE[#VARIANT]", help="Such as srd:goblin.")],
     at: Annotated[list[str] | None, Argument(metavar="X Y Z", help="A coordinate for each axis.")] = None,
     patch: Annotated[str | None, Option(metavar="JSON", help="Changes, as {component: {field: value}}.")] = None,
     count: Annotated[int, Option(metavar="N", help="How many to spawn.")] = 1,
@@ -136,7 +162,14 @@ def spawn(
         arguments = inputs.spawn_arguments(archetype, at or [], patch, count)
         with connect(world, data, url, token) as connection:
             reply = connection.call("world.spawn", arguments, None)
+            _warn_if_not_kept(connection, msgspec.json.decode(reply)["result"])
         (show_document if as_json else views.show_spawned)(reply)
+
+
+def _warn_if_not_kept(connection: Connection, ids: list[str]) -> None:
+    with suppress(Error):  # The spawn has succeeded, whatever becomes of this look at it.
+        if ids and msgspec.json.decode(connection.entity(int(ids[0])))["persistence"] == "Session":
+            warn(f"note: {archetype_view.SESSION_NOTE} Without a server, that is at the next command.")
 
 
 @app.command()

@@ -18,14 +18,15 @@ class Connection(Protocol):
 
     def sql(self, query: str, parameters: Any, *, csv: bool) -> bytes: ...
 
+    def entity(self, id: int) -> bytes: ...
+
     def log(self, after: int | None, limit: int) -> bytes: ...
 
 
 def connect(
     world: Path | None, data: Path | None, url: str | None, token: str | None
 ) -> AbstractContextManager[Connection]:
-    if token is None:
-        token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    token = given_token(token)
     if url is not None:
         from worldstore.cli.remote import Remote
 
@@ -37,6 +38,10 @@ def connect(
         if (served_at := holder_url(folder)) is None:
             raise
     return _through_holder(served_at, folder, token)
+
+
+def given_token(token: str | None) -> str | None:
+    return os.environ.get(TOKEN_VARIABLE, "").strip() or None if token is None else token
 
 
 def _through_holder(url: str, folder: Path, token: str | None) -> AbstractContextManager[Connection]:

@@ -39,6 +39,9 @@ class Local:
 
         return (result_to_csv if csv else result_to_json)(self._gateway.sql(self._caller(), query, parameters))
 
+    def entity(self, id: int) -> bytes:
+        return msgspec.json.encode(self._gateway.access(self._caller()).entity(id))
+
     def log(self, after: int | None, limit: int) -> bytes:
         if not self._caller().admin:
             raise Forbidden("forbidden", "Only the admin may read the log.")

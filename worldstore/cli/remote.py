@@ -18,12 +18,6 @@ _LOOPBACK = re.compile(r"localhost|127\.[0-9.]+|::1")
 _SENDABLE = re.compile(r"[ -~]+")
 
 
-class _Reply(msgspec.Struct):
-    """What every route's JSON has."""
-
-    tx: int
-
-
 class Remote:
     def __init__(self, url: str, token: str | None, *, direct: bool = False, token_hint: str | None = None) -> None:
         """`direct` ignores proxy variables. `token_hint` replaces the server's advice when it refuses the token."""
@@ -54,6 +48,12 @@ class Remote:
     def sql(self, query: str, parameters: Any, *, csv: bool) -> bytes:
         accept = b"text/csv" if csv else b"application/json"
         return self._post("/v1/sql", {"sql": query, "params": parameters}, {b"accept": accept})
+
+    def entity(self, id: int) -> bytes:
+        return self._send(self._client.build_request("GET", f"/v1/entities/{id}"))
+
+    def explain(self, archetype: str) -> bytes:
+        return self._send(self._client.build_request("GET", "/v1/explain", params={"archetype": archetype}))
 
     def log(self, after: int | None, limit: int) -> bytes:
         parameters = {"limit": limit} if after is None else {"after": after, "limit": limit}
@@ -104,7 +104,7 @@ def _is_answer(response: httpx.Response) -> bool:
     if response.request.headers["accept"] == "text/csv":
         return bool(response.headers.get("content-type", "").startswith("text/csv"))
     try:
-        msgspec.json.decode(response.content, type=_Reply)
+        reply = msgspec.json.decode(response.content, type=dict)
     except ValueError:
         return False
-    return True
+    return type(reply.get("tx")) is int or "origins" in reply

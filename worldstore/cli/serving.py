@@ -3,14 +3,15 @@
 import os
 from pathlib import Path
 
-from worldstore.cli import suggestions
+from worldstore.cli import suggestions, views
 from worldstore.cli.opening import data_folder, open_world
-from worldstore.cli.terminal import show
+from worldstore.cli.terminal import show, warn
+from worldstore.errors import Error, InvalidWorld
 from worldstore.server import serve
 from worldstore.server.tokens import ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE
 
 
-def serve_folder(world_folder: Path | None, data: Path | None, host: str, port: int) -> None:
+def serve_folder(world_folder: Path | None, data: Path | None, host: str, port: int, *, watch: bool) -> None:
     folder = data_folder(world_folder, data)
     token_file = None if os.environ.get(ADMIN_TOKEN_VARIABLE, "").strip() else folder / ADMIN_TOKEN_FILE
     with open_world(world_folder, folder) as world:
@@ -28,4 +29,17 @@ def serve_folder(world_folder: Path | None, data: Path | None, host: str, port: 
                 "Ctrl-C stops the server.",
             )
 
+        if watch:
+            world.watch(_report_reload)
         serve(world, host, port, on_ready)
+
+
+def _report_reload(error: Error | None) -> None:
+    if error is None:
+        warn("Reloaded the archetypes and the static data.")
+        return
+    warn("The edit was not loaded, and the last good version stays.", style="red")
+    if isinstance(error, InvalidWorld):
+        views.list_diagnostics(error.diagnostics)
+    else:
+        warn(f"error ({error.code}): {error}")

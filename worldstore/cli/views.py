@@ -29,7 +29,7 @@ def show_spawned(body: bytes) -> None:
 def show_rows(body: bytes) -> None:
     reply = msgspec.json.decode(body)
     columns, rows = reply["columns"], reply["rows"]
-    _show_table([column["name"] for column in columns], rows, [_is_number(column["type"]) for column in columns])
+    show_table([column["name"] for column in columns], rows, [_is_number(column["type"]) for column in columns])
     show(f"({_counted(len(rows), 'row')})", style="dim")
 
 
@@ -45,7 +45,7 @@ def show_log(body: bytes) -> None:
         ]
         for entry in msgspec.json.decode(body)["transactions"]
     ]
-    _show_table(["tx", "time", "caller", "reducer", "changed", "arguments"], rows, [True, *[False] * 5])
+    show_table(["tx", "time", "caller", "reducer", "changed", "arguments"], rows, [True, *[False] * 5])
 
 
 def show_diagnostics(diagnostics: Sequence[Diagnostic], ok: bool, as_json: bool) -> None:
@@ -57,18 +57,28 @@ def show_diagnostics(diagnostics: Sequence[Diagnostic], ok: bool, as_json: bool)
         ]
         show_json({"schema": 1, "ok": ok, "diagnostics": described})
     else:
-        warn(*(f"{found.severity} ({found.code}): {found}" for found in diagnostics))
+        list_diagnostics(diagnostics)
     if diagnostics:
         warn(f"Found {_counted(len(diagnostics), 'problem')}.", style="red")
     elif not as_json:
         show("No problems found.")
 
 
+def list_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
+    for found in diagnostics:
+        warn(f"{found.severity} ({found.code}): {found}")
+        if found.source:
+            text = found.source.replace("\t", " ")
+            warn(f"    {text}")
+            if found.column and found.column <= len(text) + 1:
+                warn("    " + " " * cell_len(visible(text[: found.column - 1])) + "^")
+
+
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _show_table(names: Sequence[str], rows: Sequence[Sequence[Any]], to_the_right: Sequence[bool]) -> None:
+def show_table(names: Sequence[str], rows: Sequence[Sequence[Any]], to_the_right: Sequence[bool]) -> None:
     """rich's own table folds or cuts cells to fit the terminal, which would break ids, and is slow on many rows."""
     cells = [[visible(_text(value)) for value in row] for row in (names, *rows)]
     widths = [min(MAX_PADDED_WIDTH, max(map(cell_len, column))) for column in zip(*cells, strict=True)]
