@@ -10,9 +10,12 @@ from pathlib import Path
 
 from benchmarks import report
 from benchmarks.measuring import FULL, QUICK, BenchmarkFailed, measure
-from benchmarks.workloads import embedded_transfers, http_transfers
+from benchmarks.workloads import archetype_loading, embedded_transfers, http_transfers, spawning
 
-WORKLOADS = {module.WORKLOAD.name: module.WORKLOAD for module in (embedded_transfers, http_transfers)}
+WORKLOADS = {
+    module.WORKLOAD.name: module.WORKLOAD
+    for module in (embedded_transfers, http_transfers, spawning, archetype_loading)
+}
 
 
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:

@@ -58,7 +58,7 @@ def to_text(results: dict[str, Any]) -> str:
             lines.append(f"  {name:{width}}  {_figures(side) if side else 'not measured: ' + row['not_measured']}")
         if row["ratio"] is not None:
             verdict = "met" if row["met"] else "missed"
-            lines.append(f"  {'ratio':{width}}  {row['ratio']:8.2f}x  (target {row['target']:g}x: {verdict})")
+            lines.append(f"  {'ratio':{width}}  {row['ratio']:8.2f}x  (target {row['target']:.3g}x: {verdict})")
     return "\n".join(lines)
 
 

@@ -4,6 +4,8 @@ import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -12,6 +14,7 @@ from benchmarks import report
 from benchmarks.http_load import HttpLoad
 from benchmarks.measuring import BenchmarkFailed, Plan, Sample, Workload, measure
 from benchmarks.transfers import ACCOUNTS, OPENING_BALANCE, check_balances, transfers
+from benchmarks.workloads import archetype_loading, spawning
 
 PLAN = Plan(rounds=3, round_seconds=0.01, warm_up_seconds=0.01)
 
@@ -19,9 +22,13 @@ PLAN = Plan(rounds=3, round_seconds=0.01, warm_up_seconds=0.01)
 def test_a_quick_run_reports_every_workload_and_a_missing_peer_as_not_measured(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(command_line, "QUICK", PLAN)
+    monkeypatch.setattr(spawning, "ENTITIES", 2000)
+    few = {side: partial(archetype_loading._loading, count) for side, count in (("ours", 30), ("peer", 3))}
+    monkeypatch.setitem(command_line.WORKLOADS, "archetype-loading", replace(archetype_loading.WORKLOAD, **few))
     command_line.main(["--quick", "--json", "--folder", str(tmp_path)])
     results = json.loads(capsys.readouterr().out)
-    embedded, http = results["workloads"]
+    embedded, http, *others = results["workloads"]
+    assert [(row["name"], row["ratio"] > 0) for row in others] == [("spawning", True), ("archetype-loading", True)]
     assert embedded["ratio"] == embedded["worldstore"]["median"] / embedded["peer"]["median"]
     assert len(http["worldstore"]["rounds"]) == results["plan"]["rounds"]
     assert (http["peer"], http["ratio"], http["met"]) == (None, None, None)
