@@ -10,6 +10,7 @@ from worldstore.errors import Error, StorageFailed, UsageError
 from worldstore.world import reads
 from worldstore.world.calls import Call, Target, bind_all, check_identified, check_target, split_call
 from worldstore.world.description import describe
+from worldstore.world.redaction import redact
 from worldstore.world.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -29,10 +30,10 @@ class Access:
         """Run a reducer as one transaction, and return its result once that is durable."""
         check_identified(self._caller)
         found, engine = self._permitted[check_target(reducer)], self._engine
-        bound = found.bind(arguments)
         try:
-            tx, result, _ = engine.call(found, bound, self._caller)
-        except Error:
+            tx, result, _ = engine.call(found, found.bind(arguments), self._caller)
+        except Error as error:
+            redact(error, engine, self._caller)
             engine.wait_for_refusal()
             raise
         engine.wait_durable(tx)
@@ -52,7 +53,9 @@ class Access:
                 results = engine.call_together(bound, self._caller, None, batch=True)[1]
             else:
                 results = self._call_each(calls)
-        except Exception:
+        except Exception as error:
+            if isinstance(error, Error):
+                redact(error, engine, self._caller)
             engine.wait_for_refusal()
             raise
         engine.wait_durable(engine.last_tx)
@@ -70,7 +73,7 @@ class Access:
             except Error as error:
                 if isinstance(error, StorageFailed) or (isinstance(error, UsageError) and not self._engine.usable()):
                     raise
-                results.append(error)
+                results.append(redact(error, self._engine, caller))
         return results
 
     def sql(self, query: str, params: Sequence[Any] | Mapping[str, Any] | None = None) -> "pa.Table":

@@ -17,6 +17,7 @@ from worldstore.storage.files import Files
 from worldstore.world import reads
 from worldstore.world.access import Access
 from worldstore.world.calls import bind_all, check_identified, split_call
+from worldstore.world.redaction import redact
 from worldstore.world.world import World
 
 if TYPE_CHECKING:
@@ -64,8 +65,12 @@ class Gateway:
             raise LimitExceeded("batch_too_large", message)
         request = None if key is None else RequestKey(key, _hash({"calls": calls, "atomic": atomic}))
         if atomic:
-            bound = bind_all(self._runtime.permitted[caller.admin], calls, json=True)
-            tx, _, results = self._engine.call_together(bound, caller, request, batch=True)
+            try:
+                bound = bind_all(self._runtime.permitted[caller.admin], calls, json=True)
+                tx, _, results = self._engine.call_together(bound, caller, request, batch=True)
+            except Error as error:
+                redact(error, self._engine, caller)
+                raise
             return [(tx, result) for result in results]
         if request is not None:
             self._engine.check_key(caller, request)
@@ -82,11 +87,15 @@ class Gateway:
 
     def _call(self, caller: Caller, name: str, arguments: Any, key: RequestKey | None) -> Outcome:
         reducer = self._runtime.permitted[caller.admin][name]
-        bound = reducer.bind_json(arguments)
-        if key is None:
-            tx, _, result = self._engine.call(reducer, bound, caller)
-            return tx, result
-        tx, _, results = self._engine.call_together([(reducer, bound)], caller, key, batch=False)
+        try:
+            bound = reducer.bind_json(arguments)
+            if key is None:
+                tx, _, result = self._engine.call(reducer, bound, caller)
+                return tx, result
+            tx, _, results = self._engine.call_together([(reducer, bound)], caller, key, batch=False)
+        except Error as error:
+            redact(error, self._engine, caller)
+            raise
         return tx, results[0]
 
     def access(self, caller: Caller) -> Access:
