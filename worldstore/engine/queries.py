@@ -11,15 +11,24 @@ from worldstore.declare.row_codec import write_error
 from worldstore.engine.block import Block
 from worldstore.engine.column_checks import numpy_dtype, pack_column
 from worldstore.engine.kinds import having
+from worldstore.engine.read_options import check_label
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import UsageError
 from worldstore.tables.table import Table
 
+_COLLECTIONS = (tuple, list, set, frozenset)
+
 
 def matching(work: WriteSet, components: Sequence[Any], without: Any, tag: str | None) -> tuple[list[Table], Array]:
     """The components' tables, and the entities that have all of them and none of `without`, ascending."""
+    check_label("tag", tag)
+    for given in (given for given in components if isinstance(given, _COLLECTIONS)):
+        message = f"Components are separate arguments, not a {type(given).__name__}."
+        raise UsageError("unknown_component", message, "Write (A, B), or (*components).")
+    if not isinstance(without, _COLLECTIONS):
+        without = () if without is None else (without,)
     tables = [work.components[component] for component in components]
-    excluded = [work.components[other] for other in (without if isinstance(without, tuple | list) else [without])]
+    excluded = [work.components[other] for other in without]
     smallest, *others = sorted(tables or [work.entities], key=len)
     entities = work.entities_with(smallest)
     for table in (*others, *excluded):

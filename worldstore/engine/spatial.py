@@ -15,6 +15,7 @@ from worldstore.engine import kinds
 from worldstore.engine.block_search import points_in
 from worldstore.engine.neighbours import close_pairs
 from worldstore.engine.overlay import Overlay
+from worldstore.engine.read_options import check_label, is_whole
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import InvalidArguments, quote
 from worldstore.tables import grid
@@ -22,6 +23,8 @@ from worldstore.tables import grid
 MAX_QUERY_COORDINATE = 1e100
 """Small enough that a squared distance cannot overflow."""
 _ROUNDING = 1e-12
+_NOT_POINTS = (set, frozenset, dict, bytes)
+"""They can give numbers, but not coordinates in order."""
 _pack_number = values.packer(FloatType(64), {})
 
 Points = tuple[Array, Array]
@@ -39,6 +42,9 @@ class Space:
         table = work.components[component]
         if table.chunks is None:
             raise InvalidArguments("not_spatial", f"{table.schema.cls.__name__} is not a spatial component.")
+        if layer is not None or tag is not None:
+            check_label("layer", layer)
+            check_label("tag", tag)
         self._work, self._table, self._tree, self._layer = work, table, table.chunks, layer
         self._tag = tag
         self._chunk_size = table.schema.placement.chunk_size
@@ -80,7 +86,12 @@ class Space:
         return _in_id_order(entities[((points >= low) & (points <= high)).all(axis=1)])
 
     def in_chunk(self, chunk: Any) -> list[int]:
-        if isinstance(chunk, tuple | list) and len(chunk) == 2:
+        if isinstance(chunk, np.ndarray):
+            chunk = chunk.tolist()
+        if isinstance(chunk, tuple | list):
+            if len(chunk) != 2:
+                message = f"A chunk is a chunk index or (chunk_x, chunk_z), not {quote(chunk)}."
+                raise InvalidArguments("invalid_coordinate", message)
             x, z = (_whole("A chunk coordinate", part, -CHUNK_BIAS, CHUNK_BIAS - 1) for part in chunk)
             chunk = grid.pack_chunk(self._space, x, z)
         chunk = _whole("chunk", chunk, 0, 2**64 - 1)
@@ -109,12 +120,12 @@ class Space:
         return queries[order], entities[hits[order]]
 
     def point(self, given: Any, limit: float = MAX_QUERY_COORDINATE) -> list[float]:
+        if isinstance(given, _NOT_POINTS):
+            raise self._not_a_point(given)
         try:
             point = [value if type(value) is float else _pack_number(value) for value in given]
         except (TypeError, values.Mismatch):
-            raise InvalidArguments(
-                "invalid_coordinate", f"A point is a sequence of numbers, not {quote(given)}."
-            ) from None
+            raise self._not_a_point(given) from None
         if len(point) != self._tree.points.shape[1]:
             raise wrong_dimensions(self._table.schema, len(point))
         for value in point:
@@ -123,6 +134,11 @@ class Space:
                     "invalid_coordinate", f"The coordinate {value} is not a number within ±{limit:g}."
                 )
         return point
+
+    def _not_a_point(self, given: Any) -> InvalidArguments:
+        schema = self._table.schema
+        hint = f"Write it as ({', '.join(schema.fields[at].name for at in schema.placement.axes)})."
+        return InvalidArguments("invalid_coordinate", f"A point is a sequence of numbers, not {quote(given)}.", hint)
 
     def _centers(self, centers: Any, radius: Any) -> tuple[Array, Array]:
         dimensions = self._tree.points.shape[1]
@@ -194,7 +210,7 @@ def _radius(given: Any) -> float:
 
 
 def _whole(name: str, given: Any, low: int, high: int) -> int:
-    if (type(given) is not int and not isinstance(given, np.integer)) or not low <= given <= high:
+    if not is_whole(given) or not low <= given <= high:
         raise InvalidArguments(
             "out_of_range", f"{name} must be a whole number from {low} to {high}, not {quote(given)}."
         )

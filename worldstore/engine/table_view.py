@@ -9,8 +9,9 @@ from worldstore.declare import values
 from worldstore.declare.row_codec import unordered, write_error
 from worldstore.declare.rows import Row
 from worldstore.engine.column_checks import as_entity
+from worldstore.engine.read_options import check_count
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import ConstraintViolation, InvalidArguments, NotFound, UsageError, quote, suggest
+from worldstore.errors import ConstraintViolation, NotFound, UsageError, quote, suggest
 from worldstore.tables.index import HIGHEST, Index, Span, sortable
 from worldstore.tables.table import Table
 
@@ -90,8 +91,7 @@ class TableReader(Generic[R, Item]):
         the direction of travel. To get the next page, pass the last item as `after`.
         """
         chosen = self._index(index)
-        if limit is not None and (type(limit) is not int or limit < 0):
-            raise InvalidArguments("out_of_range", f"limit must be a whole number from 0, not {quote(limit)}.")
+        limit = None if limit is None else check_count("limit", limit)
         start = self._entry(chosen, (), prefix)
         span = Span(start, (*start, HIGHEST))
         if after is not None:
@@ -99,7 +99,8 @@ class TableReader(Generic[R, Item]):
                 span = span.beyond(item, reverse=reverse)
             else:
                 bound = self._entry(chosen, start, after)
-                span = Span(span.low, bound) if reverse else Span((*bound, HIGHEST), span.high)
+                if len(bound) > len(start):  # () bounds no field, as with `prefix` and `until`.
+                    span = Span(span.low, bound) if reverse else Span((*bound, HIGHEST), span.high)
         if until is not None:
             bound = self._entry(chosen, start, until)
             span = Span(bound, span.high) if reverse else Span(span.low, (*bound, HIGHEST))
@@ -153,7 +154,7 @@ class TableReader(Generic[R, Item]):
 
     def _index(self, named: str | Sequence[str]) -> Index:
         fields = self._table.schema.fields
-        wanted = [named] if isinstance(named, str) else list(named)
+        wanted = list(named) if isinstance(named, Iterable) and not isinstance(named, str) else [named]
         names = {index: [fields[at].name for at in index.schema.columns] for index in self._table.indexes}
         for index in sorted(names, key=lambda index: len(names[index])):
             if (wanted and names[index][: len(wanted)] == wanted) or index.schema.name == named:
@@ -258,6 +259,8 @@ class TableView(TableReader[R, R]):
             counters[name] = max(last, cells[at])
         key = table.schema.key_of(cells)
         if not replace and work.read(table, key) is not None:
+            if table.schema.kind == "singleton":
+                raise ConstraintViolation("duplicate_key", f"{self._name} is a singleton.", "Use upsert or patch.")
             raise ConstraintViolation("duplicate_key", f"{self._name} already has a row with the key {quote(key)}.")
         for name, last in counters.items():
             if last:

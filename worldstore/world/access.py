@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from worldstore.declare.rows import Event
 from worldstore.engine.caller import Caller
 from worldstore.engine.transaction import Named
 from worldstore.errors import Error, StorageFailed, UsageError
 from worldstore.world import reads
-from worldstore.world.calls import Call, Target, bind_all, check_identified, check_target, split_call
+from worldstore.world.calls import Call, Target, bind_all, check_calls, check_identified, check_target, split_call
 from worldstore.world.description import describe
 from worldstore.world.redaction import redact
 from worldstore.world.runtime import Runtime
@@ -46,6 +47,7 @@ class Access:
         one transaction, and a failure is raised with its `index`.
         """
         check_identified(self._caller)
+        check_calls(calls)
         engine = self._engine
         try:
             if atomic:
@@ -80,8 +82,8 @@ class Access:
         """Run one read-only statement over one committed state."""
         return self._runtime.sql().query(query, params, admin=self._caller.admin).table
 
-    def entity(self, entity: int) -> dict[str, Any]:
-        """What `GET /v1/entities/{id}` gives."""
+    def entity(self, entity: int | str) -> dict[str, Any]:
+        """What `GET /v1/entities/{id}` gives. The id may be a decimal string, as these reads give it."""
         return reads.read_durably(self._engine, lambda work: reads.entity(work, self._caller, entity))
 
     def near(
@@ -100,7 +102,7 @@ class Access:
         return reads.read_durably(self._engine, lambda work: reads.near(work, self._caller, *options))
 
     def events(
-        self, *, after: int = 0, limit: int = 100, kind: str | None = None, tag: str | None = None
+        self, *, after: int = 0, limit: int = 100, kind: str | type[Event] | None = None, tag: str | None = None
     ) -> dict[str, Any]:
         """What `GET /v1/events` gives: a page of events, oldest first. Pass its `next` as `after` to go on."""
         return reads.read_durably(self._engine, lambda work: reads.events(work, self._caller, after, limit, kind, tag))

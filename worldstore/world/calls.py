@@ -6,12 +6,14 @@ from typing import Any, NoReturn, TypeAlias
 from worldstore.catalog.composition import unknown
 from worldstore.engine.caller import Caller
 from worldstore.engine.reducer import Bound, Reducer
-from worldstore.errors import Error, Forbidden, InvalidArguments, Unauthorized, quote
+from worldstore.errors import Error, Forbidden, InvalidArguments, Unauthorized, quote, suggest
 
 Target: TypeAlias = str | Callable[..., Any]
 """A reducer's name, or its function."""
 Call: TypeAlias = tuple[Target, Mapping[str, Any]] | Mapping[str, Any]
 """`(reducer, arguments)`, or `{"reducer": reducer, "args": arguments}`."""
+
+_CALL_FIELDS = ("reducer", "args")
 
 
 class Permitted(dict[Any, Reducer]):
@@ -37,11 +39,27 @@ def check_identified(caller: Caller) -> None:
 def split_call(call: Any) -> tuple[Any, Any]:
     if isinstance(call, Mapping) and "reducer" in call and call.keys() <= {"reducer", "args"}:
         target, arguments = call["reducer"], call.get("args", {})
+    elif isinstance(call, Mapping):
+        for name in (name for name in call if name not in _CALL_FIELDS):
+            raise InvalidArguments("invalid_call", f"A call has no field {quote(name)}.", suggest(name, _CALL_FIELDS))
+        raise InvalidArguments("invalid_call", "A call needs the field 'reducer'.")
     elif isinstance(call, tuple | list) and len(call) == 2:
         target, arguments = call
     else:
         raise InvalidArguments("invalid_call", f"A call is a reducer and its arguments, not {quote(call)}.")
     return check_target(target), arguments
+
+
+def check_calls(calls: Any) -> None:
+    """Taken apart, one call would give a list of errors, which a caller who expects none does not look at."""
+    is_pair = isinstance(calls, tuple | list) and len(calls) == 2 and (isinstance(calls[0], str) or callable(calls[0]))
+    if (
+        (is_pair and isinstance(calls[1], Mapping))
+        or isinstance(calls, str | Mapping)
+        or not isinstance(calls, Iterable)
+    ):
+        message = f"call_many takes a list of calls, not {quote(calls)}."
+        raise InvalidArguments("invalid_call", message, "Write [(reducer, arguments), ...].")
 
 
 def check_target(target: Any) -> Any:

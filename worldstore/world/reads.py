@@ -1,6 +1,7 @@
 """Reads other than SQL, in JSON form. What a caller may not see does not exist for them."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from worldstore.engine.caller import Caller
 from worldstore.engine.column_checks import as_entity
 from worldstore.engine.engine import Engine
 from worldstore.engine.events import EVENT_COUNTER
+from worldstore.engine.read_options import check_count, check_label, is_whole
 from worldstore.engine.spatial import Space
 from worldstore.engine.write_set import WriteSet, unknown_entity
 from worldstore.errors import InvalidArguments, StorageFailed, quote
@@ -22,6 +24,8 @@ Result = TypeVar("Result")
 
 MAX_EVENTS_SCANNED = 20_000
 """For one page of the feed, so that a filter that matches little cannot hold up the writer."""
+
+_DECIMAL_ID = re.compile(r"[0-9]{1,20}")
 
 
 def read_durably(engine: Engine, read: Callable[[WriteSet], Result]) -> Result:
@@ -43,7 +47,7 @@ def read_durably(engine: Engine, read: Callable[[WriteSet], Result]) -> Result:
 
 
 def entity(work: WriteSet, caller: Caller, given: Any) -> dict[str, Any]:
-    id = as_entity(given)
+    id = as_entity(int(given) if isinstance(given, str) and _DECIMAL_ID.fullmatch(given) else given)
     rows = ((table, table.read(id)) for table in _visible_components(work, caller))
     components = {table.schema.name: table.codec.to_json(cells) for table, cells in rows if cells is not None}
     if not components and not caller.admin:
@@ -93,7 +97,7 @@ def spatial_component(work: WriteSet, caller: Caller, named: Any) -> Table:
     visible = _visible_components(work, caller)
     if named is not None:
         names = {name: table for table in visible for name in (table.schema.cls, table.schema.name, table.schema.key)}
-        if named not in names:
+        if not isinstance(named, str | type) or named not in names:
             raise unknown("component", named, names)
         visible = [names[named]]
     spatial = [table for table in visible if table.schema.spatial]
@@ -107,11 +111,14 @@ def spatial_component(work: WriteSet, caller: Caller, named: Any) -> Table:
 
 
 def events(
-    work: WriteSet, caller: Caller, after: int = 0, limit: int = 100, kind: str | None = None, tag: str | None = None
+    work: WriteSet, caller: Caller, after: int = 0, limit: int = 100, kind: Any = None, tag: str | None = None
 ) -> dict[str, Any]:
     count, last = check_page_size(work, limit), work.counter(EVENT_COUNTER)
-    if type(after) is not int or after < 0:
-        raise InvalidArguments("out_of_range", f"after must be a whole number from 0, not {quote(after)}.")
+    after = check_count("after", after)
+    check_label("tag", tag)
+    if isinstance(kind, type):
+        kind = work.event_codecs[kind].schema.name
+    check_label("kind", kind)
     visible = {codec.schema.name for codec in work.event_codecs.values() if caller.admin or codec.schema.public}
     page: list[dict[str, Any]] = []
     sequence, stop = min(after, last), min(last, after + MAX_EVENTS_SCANNED)
@@ -129,11 +136,11 @@ def events(
 
 def check_page_size(work: WriteSet, limit: Any) -> int:
     most = work.module.config.limits.page_rows
-    if type(limit) is not int or not 1 <= limit <= most:
+    if not is_whole(limit) or not 1 <= limit <= most:
         raise InvalidArguments(
             "out_of_range", f"limit must be from 1 to {most} (limits.page_rows), not {quote(limit)}."
         )
-    return limit
+    return int(limit)
 
 
 def _is_visible(work: WriteSet, caller: Caller, entity: int) -> bool:
