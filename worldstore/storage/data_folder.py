@@ -10,7 +10,7 @@ from worldstore.changes.codec import CommitCodec
 from worldstore.changes.commit import Commit
 from worldstore.declare.config import StorageConfig
 from worldstore.declare.stored import StoredSchema
-from worldstore.errors import DamagedData, StorageFailed
+from worldstore.errors import DamagedData, StorageFailed, UsageError
 from worldstore.storage import checkpoint, segment
 from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder, sync_file, write_atomically
 from worldstore.storage.lock import FolderLock
@@ -32,6 +32,10 @@ class DataFolder:
         self.files = files
         self.path = path
         self._schema = schema
+        if "?" in str(path.resolve()):
+            # DuckDB takes what follows it for a URL's query, and puts its own files elsewhere.
+            message = f"The data folder's path has a question mark, so no checkpoint could be written: {path.resolve()}"
+            raise UsageError("invalid_data_folder", message, "Use another folder.")
         with as_storage_error(f"open the data folder {path}"):
             make_durable_folder(files, path)
             self.lock = FolderLock(path)
