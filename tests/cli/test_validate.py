@@ -26,6 +26,7 @@ def test_every_problem_is_listed_with_its_place(world):
         "object": "namspace",
         "message": "There is no such setting.",
         "repair": "Did you mean 'namespace'?",
+        "source": "namspace = 'game'",
     }
     assert (syntax["file"], syntax["line"], syntax["column"]) == ("reducers/broken.py", 1, 5)
     for words in (["validate"], ["log"]):

@@ -116,5 +116,7 @@ def _diagnose(detail: Mapping[str, Any], path: Path | None, text: str) -> Diagno
         code, message, repair = "invalid_setting", f"{problem}, not {quote(detail['input'])}.", None
     found = re.search(rf"^[ \t]*\[?{re.escape(key)}[ \t]*[=\]]", text, re.MULTILINE)
     line = text.count("\n", 0, found.start()) + 1 if found else None
-    file = str(path) if path else None
-    return Diagnostic(code=code, file=file, line=line, object=".".join([*tables, key]), message=message, repair=repair)
+    file, source = str(path) if path else None, text.split("\n")[line - 1][:200] if line else None
+    return Diagnostic(
+        code=code, file=file, line=line, object=".".join([*tables, key]), message=message, repair=repair, source=source
+    )

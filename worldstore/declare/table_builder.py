@@ -1,5 +1,6 @@
 """Checks one declared class and describes it as a `TableSchema`."""
 
+import inspect
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -95,9 +96,10 @@ class TableBuilder:
                 self._report("invalid_default", problem, field=name)
             elif self._kind == "singleton" and self._fields[name].default is None:
                 self._report("invalid_default", "A singleton starts as its defaults, so it needs one.", field=name)
-        for name, value in list(vars(self._cls).items()):
-            annotated = name in getattr(self._cls, "__annotations__", ())
-            if not annotated and not name.startswith("_") and isinstance(value, int | float | str | bytes | None):
+        annotated = inspect.get_annotations(self._cls)
+        for name, value in vars(self._cls).items():
+            plain = isinstance(value, int | float | str | bytes | None)
+            if plain and name not in annotated and not name.startswith("_"):
                 self._report("invalid_field", "It has a value but no type.", "Annotate it, or mark it ClassVar.", name)
 
     def _check_name(self, field: t.Field, schema: TableSchema) -> None:

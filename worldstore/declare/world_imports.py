@@ -4,10 +4,11 @@ A folder's modules stay in `sys.modules` after loading, so a test that imports a
 world uses. Loading another folder sets them aside, and they return if their folder is loaded again unchanged.
 """
 
+import ast
 import builtins
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 
 PACKAGES = ("schema", "reducers", "migrations")
 MAX_REMEMBERED_FOLDERS = 64
+_ENGINE = __name__.partition(".")[0]
 
 lock = threading.RLock()
 _remembered: dict[Path, "FolderImports"] = {}
@@ -56,27 +58,31 @@ class FolderImports:
                 return
             if previous is not None:
                 sys.meta_path.remove(previous)
-            roots = previous._roots if previous else PACKAGES
-            present = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in roots}
             if previous is not None:
-                previous._set_aside = present
-            elif (home := _home(present)) and home != self.folder:
+                previous._set_aside = _take(previous._roots)
+            elif (home := _home()) and home != self.folder:
                 # Imported the ordinary way, as by a test module, before any world was loaded.
-                _remembered[home] = FolderImports(home)
-                _remembered[home]._keep(present)
+                other = _remembered[home] = FolderImports(home)
+                other._adopt()
+                _take(other._roots)
+            else:
+                _take(PACKAGES)
             sys.modules.update(self._set_aside)
             sys.meta_path.insert(0, self)
             FolderImports.active = self
 
     def _adopt(self) -> None:
-        present = {name: module for name, module in list(sys.modules.items()) if name.partition(".")[0] in PACKAGES}
-        if _home(present) == self.folder:
-            self._keep(present)
-
-    def _keep(self, modules: dict[str, ModuleType]) -> None:
-        self._set_aside = modules
-        files = [Path(file) for module in modules.values() if (file := getattr(module, "__file__", None))]
-        self.sources = {file.resolve(): file.read_bytes() for file in files if file.exists()}
+        """Take over the folder's modules that are imported already, with the neighbours that they import."""
+        pending = list(PACKAGES) if _home() == self.folder else []
+        for root in pending:
+            self._roots.add(root)
+            for name, module in _under([root]).items():
+                self._set_aside[name] = module
+                file = Path(getattr(module, "__file__", None) or "").resolve()
+                if file.suffix == ".py" and file.exists():
+                    self.sources[file] = file.read_bytes()
+                    neighbours = _imported_roots(self.sources[file]) - {*pending, _ENGINE}
+                    pending += [other for other in neighbours if _folder_of(sys.modules.get(other)) == self.folder]
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         root = name.partition(".")[0]
@@ -84,16 +90,11 @@ class FolderImports:
             return None
         spec = self._find_here(name)
         if spec is not None and root not in self._roots:
-            if any(finder is not self and self._elsewhere(finder.find_spec(name, path)) for finder in sys.meta_path):
+            others = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
+            if root == _ENGINE or any(other and not _in_a_world(other) for other in others):
                 return None
             self._roots.add(root)
         return spec
-
-    def _elsewhere(self, spec: ModuleSpec | None) -> bool:
-        if spec is None:
-            return False
-        places = spec.submodule_search_locations or [spec.origin or ""]
-        return not all(Path(place).resolve().parent == self.folder for place in places)
 
     def _find_here(self, name: str) -> ModuleSpec | None:
         base = self.folder.joinpath(*name.split("."))
@@ -133,7 +134,36 @@ class _Loader(SourceFileLoader):
         super().exec_module(module)
 
 
-def _home(modules: dict[str, ModuleType]) -> Path | None:
-    """The folder that these world packages came from."""
-    places = [place for name in PACKAGES for place in getattr(modules.get(name), "__path__", ())]
-    return Path(places[0]).resolve().parent if places else None
+def _under(roots: Collection[str]) -> dict[str, ModuleType]:
+    return {name: module for name, module in list(sys.modules.items()) if name.partition(".")[0] in roots}
+
+
+def _take(roots: Collection[str]) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in _under(roots)}
+
+
+def _home() -> Path | None:
+    """The folder that the imported world packages came from."""
+    return next(filter(None, (_folder_of(sys.modules.get(name)) for name in PACKAGES)), None)
+
+
+def _folder_of(module: ModuleType | None) -> Path | None:
+    """Where a top-level module or package is."""
+    places = [*getattr(module, "__path__", ()), getattr(module, "__file__", None)]
+    return Path(places[0]).resolve().parent if places[0] else None
+
+
+def _in_a_world(spec: ModuleSpec) -> bool:
+    """Such a module is found only because its world folder is on the path, and is no library."""
+    places = spec.submodule_search_locations or [spec.origin or ""]
+    return all((Path(place).parent / "reducers").is_dir() for place in places if place) and any(places)
+
+
+def _imported_roots(source: bytes) -> set[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):  # It has been edited since, and loading will say so.
+        return set()
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    return {name.partition(".")[0] for name in names}
