@@ -19,7 +19,7 @@ run: .venv/installed
 	@exec $(BIN)/worldstore serve --port $(PORT) $(ARGS)
 
 test: .venv/installed-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

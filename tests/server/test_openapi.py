@@ -40,6 +40,7 @@ EXCHANGES = [
     ("/v1/entities/1", None, 200),
     ("/v1/entities/2", None, 200),
     ("/v1/near?x=0&z=0&component=secret_lair", None, 200),
+    ("/v1/explain?archetype=game:boar", None, 200),
     ("/v1/events", None, 200),
     ("/v1/log?after=0&limit=1000", None, 200),
 ]
@@ -118,7 +119,10 @@ def test_the_document_is_well_formed(document):
 
 def test_the_paths_are_those_that_the_caller_may_use(server, document):
     public = server.player.get("/openapi.json").json()["paths"]
-    private = {f"/v1/call/{name}" for name in ("secret_loop", "world.spawn", "world.patch", "world.despawn")}
-    assert document["paths"].keys() - public.keys() == {*private, "/v1/log"}
+    private = {
+        f"/v1/call/{name}"
+        for name in ("secret_loop", "world.spawn", "world.patch", "world.despawn", "world.copy", "world.paste")
+    }
+    assert document["paths"].keys() - public.keys() == {*private, "/v1/log", "/v1/explain"}
     assert public["/v1/call/transfer"]["post"]["security"] == [{"bearer": []}]
     assert public["/v1/call/transfer"]["post"]["description"] == "Move money, and keep a receipt."

@@ -8,7 +8,7 @@ from worldstore.server.reply_schemas import SCHEMAS, Schema, json_content, outco
 CALL_PREFIX = "/v1/call/"
 BATCH_PATH = "/v1/batch"
 
-_LOG_PATH = "/v1/log"
+_ADMIN_PATHS = ("/v1/log", "/v1/explain")
 _TOKEN: list[dict[str, list[str]]] = [{"bearer": []}]
 _BEARER = {"type": "http", "scheme": "bearer", "description": "The admin token, or one from POST /v1/identity."}
 _IDEMPOTENCY_KEY = {
@@ -21,9 +21,9 @@ _IDEMPOTENCY_KEY = {
 
 def build_document(routes: dict[str, Any], schema: dict[str, Any], *, admin: bool) -> dict[str, Any]:
     """`schema` is the world's, as this caller sees it. `routes` is not changed."""
-    paths = {path: item for path, item in routes["paths"].items() if path != _LOG_PATH}
+    paths = {path: item for path, item in routes["paths"].items() if path not in _ADMIN_PATHS}
     if admin:
-        paths[_LOG_PATH] = {"get": {**routes["paths"][_LOG_PATH]["get"], "security": _TOKEN}}
+        paths |= {path: {"get": {**routes["paths"][path]["get"], "security": _TOKEN}} for path in _ADMIN_PATHS}
     description = "Run calls in order, as a transaction each, or with `atomic` as one."
     paths[BATCH_PATH] = _call_path("batch", description, SCHEMAS["Batch"], "BatchResults")
     for reducer in schema["reducers"]:
