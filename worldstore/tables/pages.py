@@ -55,11 +55,13 @@ class Pages:
     def add_row(self) -> int:
         """Make room for one row, and return its number."""
         row = self.count
-        number, offset = row >> self.bits, row & self.mask
-        if number < len(self.list) and offset < len(self.list[number].arrays[0]) and not self._objects:
-            self.count = row + 1
-        else:
+        page = self.list[-1] if row & self.mask else None
+        if page is None or page.pins or row & self.mask == len(page.arrays[0]):
             self.resize(row + 1)
+        else:
+            self.count = row + 1
+            for column in self._objects:
+                page.arrow[column] = None
         return row
 
     def resize(self, count: int) -> None:

@@ -18,7 +18,7 @@ class RowMap:
     stands in for every block that has no slots.
     """
 
-    __slots__ = ("_free", "_slots", "_used", "starts", "view")
+    __slots__ = ("_free", "_slots", "_used", "_used_view", "starts", "view")
 
     def __init__(self) -> None:
         self.starts: dict[int, int] = {}
@@ -27,7 +27,8 @@ class RowMap:
         self._use(np.full(BLOCK_SIZE, ABSENT, np.int32), np.zeros(1, np.int32))
 
     def _use(self, slots: Array, used: Array) -> None:
-        self._slots, self._used, self.view = slots, used, slots.data
+        self._slots, self.view = slots, slots.data
+        self._used, self._used_view = used, used.data
 
     @property
     def nbytes(self) -> int:
@@ -40,14 +41,14 @@ class RowMap:
         start = self.starts.get(entity >> BLOCK_BITS) or self._allocate(entity >> BLOCK_BITS)
         slot = start + (entity & BLOCK_MASK)
         if self.view[slot] == ABSENT:
-            self._used[start >> BLOCK_BITS] += 1
+            self._used_view[start >> BLOCK_BITS] += 1
         self.view[slot] = row
 
     def __delitem__(self, entity: int) -> None:
         start = self.starts[entity >> BLOCK_BITS]
         self.view[start + (entity & BLOCK_MASK)] = ABSENT
-        self._used[start >> BLOCK_BITS] -= 1
-        if not self._used[start >> BLOCK_BITS]:
+        self._used_view[start >> BLOCK_BITS] -= 1
+        if not self._used_view[start >> BLOCK_BITS]:
             self._release([entity >> BLOCK_BITS])
 
     def get_many(self, entities: Array) -> Array:
