@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 MAX_QUOTED_CHARACTERS = 80
 
@@ -23,6 +23,14 @@ class Error(Exception):
         self.hint = hint
         self.index: int | None = None
         """The position of the failing call, when this error ended an atomic batch."""
+        self._discreet: dict[str, str] = {}
+        self._wanted: str | None = None
+        """The name that was not found, so that the hint can be drawn again from what a caller may see."""
+
+    def _quoting(self, table: str, without: str | None = None) -> Self:
+        """Note that this quotes values of `table`. Who may not read that gets no hint, and `without` as the message."""
+        self._discreet[table] = without or self.message
+        return self
 
     def __str__(self) -> str:
         return f"{self.message} {self.hint}" if self.hint else self.message

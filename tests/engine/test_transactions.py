@@ -335,3 +335,14 @@ def test_an_owner_is_given_changed_and_cleared(world):
         tx.set_owner(1, ALICE)
         tx.set_owner(entity, None)
     assert (world.entity(1)["owner"], world.entity(entity)["owner"]) == (ALICE, None)
+
+
+def test_a_class_in_place_of_a_row_is_named_as_that():
+    class Tag(ws.Component):
+        pass
+
+    with (
+        ws.World.memory(ws.Module(Tag)).transaction() as tx,
+        refused("unknown_component", match="in place of an instance"),
+    ):
+        tx.set(tx.spawn(), Tag)

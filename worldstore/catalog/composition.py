@@ -12,7 +12,7 @@ from worldstore.declare import types as t
 from worldstore.declare.archetypes import Part, Patch
 from worldstore.declare.module import Module
 from worldstore.declare.row_codec import RowCodec
-from worldstore.declare.rows import Component
+from worldstore.declare.rows import Component, RowMeta
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.values import StaticKeys
 from worldstore.errors import ConstraintViolation, Error, InvalidArguments, NotFound, UsageError, quote, suggest
@@ -201,8 +201,14 @@ def unknown(noun: str, wanted: object, known: Iterable[Any]) -> Error:
     """A wrong name may come from a caller. A wrong class can only come from code."""
     if isinstance(wanted, str):
         hint = suggest(wanted, (name for name in known if isinstance(name, str)))
-        return NotFound(f"unknown_{noun}", f"There is no {noun} {quote(wanted)}.", hint)
+        error = NotFound(f"unknown_{noun}", f"There is no {noun} {quote(wanted)}.", hint)
+        error._wanted = wanted
+        return error
+    if wanted is RowMeta:
+        return UsageError(
+            f"unknown_{noun}", "A class was given in place of an instance.", "Call the class, to make one."
+        )
     name = getattr(wanted, "__name__", None)
     stale = any(getattr(other, "__name__", "") == name for other in known)
     hint = "One of that name is; this one came from another folder or an earlier load." if stale else None
-    return UsageError(f"unknown_{noun}", f"{name or quote(wanted)} is not a {noun} of this world.", hint)
+    return UsageError(f"unknown_{noun}", f"{name or quote(wanted)} is not among the {noun}s of this world.", hint)

@@ -94,9 +94,12 @@ def _attribute(name: str) -> str:
 
 def write_error(mismatch: Mismatch, schema: TableSchema) -> Error:
     """A wrong type is the reducer's own bug. A value out of range nearly always came from the caller."""
-    if mismatch.code in _BUGS:
-        return ReducerFailed("invalid_value", mismatch.describe(schema.cls.__name__), mismatch.hint)
-    return InvalidArguments(mismatch.code, mismatch.describe(schema.cls.__name__), mismatch.hint)
+    name = schema.cls.__name__
+    bug = mismatch.code in _BUGS
+    error = (
+        mismatch.as_error(ReducerFailed, name, "invalid_value") if bug else mismatch.as_error(InvalidArguments, name)
+    )
+    return error._quoting(schema.name, f"{name}{mismatch.path}: {mismatch.vague}.")
 
 
 def column_bounds(schema: TableSchema, position: int) -> tuple[float, float] | None:
@@ -108,8 +111,8 @@ def column_bounds(schema: TableSchema, position: int) -> tuple[float, float] | N
 
 
 def out_of_bounds(value: float, bounds: tuple[float, float]) -> Mismatch:
-    problem = f"{quote(value)} is not a finite number from {bounds[0]:.0f} to below {bounds[1]:.0f}"
-    return Mismatch(problem, code="invalid_coordinate")
+    problem = f"is not a finite number from {bounds[0]:.0f} to below {bounds[1]:.0f}"
+    return Mismatch(f"{quote(value)} {problem}", None, "invalid_coordinate", f"the value {problem}")
 
 
 def unordered() -> Mismatch:

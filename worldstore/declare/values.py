@@ -9,7 +9,7 @@ import numpy as np
 
 from worldstore.declare import types as t
 from worldstore.declare.identity import IDENTITY_PATTERN, Identity
-from worldstore.errors import quote, suggest
+from worldstore.errors import Error, quote, suggest
 
 Convert: TypeAlias = Callable[[Any], Any]
 StaticKeys: TypeAlias = Mapping[str, Mapping[str, Any]]
@@ -23,12 +23,18 @@ _F32 = struct.Struct("<f")
 class Mismatch(Exception):
     """A value does not fit its type. Whoever catches it knows whose fault that is, and so which error to raise."""
 
-    def __init__(self, problem: str, hint: str | None = None, code: str = "wrong_type") -> None:
+    def __init__(
+        self, problem: str, hint: str | None = None, code: str = "wrong_type", vague: str | None = None
+    ) -> None:
         super().__init__(problem)
         self.problem = problem
         self.hint = hint
         self.code = code
+        self.vague = vague or "the value does not fit"
+        """The problem, without the value."""
         self.path = ""
+        self.static_table: str | None = None
+        """The table whose keys the hint is drawn from."""
 
     def inside(self, step: str | int) -> "Mismatch":
         self.path = (f"[{step}]" if isinstance(step, int) else f".{step}") + self.path
@@ -37,13 +43,19 @@ class Mismatch(Exception):
     def describe(self, subject: str) -> str:
         return f"{subject}{self.path}: {self.problem}."
 
+    def as_error(self, cls: type[Error], subject: str, code: str | None = None) -> Error:
+        error = cls(code or self.code, self.describe(subject), self.hint)
+        return error._quoting(self.static_table) if self.static_table else error
+
 
 def wrong_type(expected: str, value: object) -> Mismatch:
     return Mismatch(f"expected {expected}, got {quote(value)}")
 
 
 def out_of_range(value: object, bounds: str) -> Mismatch:
-    return Mismatch(f"{quote(value)} is out of range for {bounds}", code="out_of_range")
+    return Mismatch(
+        f"{quote(value)} is out of range for {bounds}", None, "out_of_range", f"the value is out of range for {bounds}"
+    )
 
 
 def convert_each(steps: Iterable[str | int], converters: Iterable[Convert], values: Iterable[Any]) -> t.Cells:
@@ -258,7 +270,10 @@ def _reference(table: str, keys: StaticKeys) -> Convert:
     def pack(value: Any) -> str:
         key = text(value)
         if table in keys and key not in keys[table]:
-            raise Mismatch(f"{table} has no key {quote(key)}", suggest(key, keys[table]), "unknown_key")
+            hint, vague = suggest(key, keys[table]), f"{table} has no such key"
+            mismatch = Mismatch(f"{table} has no key {quote(key)}", hint, "unknown_key", vague)
+            mismatch.static_table = table
+            raise mismatch
         return key
 
     return pack

@@ -79,17 +79,17 @@ def _check_row(work: WriteSet, overlay: Overlay, key: Cell, cells: Cells) -> Non
 
 def _dangling(table: Table, field: int, entity: int) -> ConstraintViolation:
     name = f"{table.schema.cls.__name__}.{table.schema.fields[field].name}"
-    return ConstraintViolation("dangling_reference", f"{name} names entity {entity}, which is not live.")
+    error = ConstraintViolation("dangling_reference", f"{name} names entity {entity}, which is not live.")
+    return error._quoting(table.schema.name, f"{name} names an entity that is not live.")
 
 
 def _check_unique(work: WriteSet, table: Table, index: Index, cells: Cells) -> None:
     value = [cells[field] for field in index.schema.columns]
     if None not in value and len(list(islice(work.scan(table, index, Span.of(value)), 2))) > 1:
         names = ", ".join(table.schema.fields[field].name for field in index.schema.columns)
-        message = (
-            f"{table.schema.cls.__name__}.{names} is unique, and two rows would have {', '.join(map(quote, value))}."
-        )
-        raise ConstraintViolation("unique_violation", message)
+        start = f"{table.schema.cls.__name__}.{names} is unique, and two rows would have"
+        error = ConstraintViolation("unique_violation", f"{start} {', '.join(map(quote, value))}.")
+        raise error._quoting(table.schema.name, f"{start} the same value.")
 
 
 def _check_shapes(work: WriteSet, extras: Extras) -> None:
@@ -108,6 +108,10 @@ def _check_shapes(work: WriteSet, extras: Extras) -> None:
 def _check_restrictions(work: WriteSet, extras: Extras) -> None:
     for reference in work.rules.restricting if extras.despawned else ():
         for entity, key in rows_naming(work, reference, extras.despawned):
-            message = f"Entity {entity} cannot be despawned while {reference} names it, in row {quote(key)}."
-            raise ConstraintViolation("restricted", message, "Change or delete that row in the same transaction.")
+            start, hint = (
+                f"Entity {entity} cannot be despawned while {reference} names it",
+                "Change or delete that row in the same transaction.",
+            )
+            error = ConstraintViolation("restricted", f"{start}, in row {quote(key)}.", hint)
+            raise error._quoting(reference.table.schema.name, f"{start}.")
     extras.despawned.clear()

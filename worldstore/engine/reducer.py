@@ -62,12 +62,12 @@ class Reducer:
 
     def _bind(self, arguments: Any, converters: dict[str, Convert]) -> Bound:
         if not isinstance(arguments, Mapping):
-            raise self._error(values.wrong_type("named arguments", arguments), self.name)
+            raise values.wrong_type("named arguments", arguments).as_error(InvalidArguments, self.name)
         bound, logged = {}, {}
         try:
             values.check_names(arguments, converters, converters, "argument")
         except Mismatch as mismatch:
-            raise self._error(mismatch, self.name) from None
+            raise mismatch.as_error(InvalidArguments, self.name) from None
         for name, field in self._fields.items():
             try:
                 if name in arguments:
@@ -79,12 +79,8 @@ class Reducer:
                     raise InvalidArguments("missing_argument", message)
                 bound[name], logged[name] = self._unpackers[name](cell), self._loggers[name](cell)
             except Mismatch as mismatch:
-                raise self._error(mismatch, f"{self.name}: the argument {name}") from None
+                raise mismatch.as_error(InvalidArguments, f"{self.name}: the argument {name}") from None
         return bound, logged if self.schema.history else None
-
-    @staticmethod
-    def _error(mismatch: Mismatch, subject: str) -> InvalidArguments:
-        return InvalidArguments(mismatch.code, mismatch.describe(subject), mismatch.hint)
 
 
 def _logger(kind: t.Type) -> Convert:

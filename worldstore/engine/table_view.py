@@ -194,7 +194,8 @@ class TableReader(Generic[R, Item]):
         if self._table.first_field:
             return self._tx._work.missing(self._table, as_entity(key[0]))
         hint = suggest(key[0], self._keys()) if self._table.schema.kind == "static" else None
-        return NotFound("unknown_row", f"{self._name} has no row with the key {', '.join(map(quote, key))}.", hint)
+        error = NotFound("unknown_row", f"{self._name} has no row with the key {', '.join(map(quote, key))}.", hint)
+        return error._quoting(self._table.schema.name, f"{self._name} has no such row.")
 
     @property
     def _name(self) -> str:
@@ -261,7 +262,8 @@ class TableView(TableReader[R, R]):
         if not replace and work.read(table, key) is not None:
             if table.schema.kind == "singleton":
                 raise ConstraintViolation("duplicate_key", f"{self._name} is a singleton.", "Use upsert or patch.")
-            raise ConstraintViolation("duplicate_key", f"{self._name} already has a row with the key {quote(key)}.")
+            error = ConstraintViolation("duplicate_key", f"{self._name} already has a row with the key {quote(key)}.")
+            raise error._quoting(table.schema.name, f"{self._name} already has a row with that key.")
         for name, last in counters.items():
             if last:
                 work.set_counter(name, last)

@@ -15,27 +15,30 @@ from worldstore.engine.engine import Engine
 def describe(engine: Engine, caller: Caller) -> dict[str, Any]:
     config = engine.module.config
     tables = [table for table in engine.module.tables if caller.admin or table.public]
-    catalog = engine.catalog
-    archetypes = [
-        id
-        for id, definition in catalog.definitions.items()
-        if not definition.settings["abstract"].value
-        and (caller.admin or any(component.public for component in definition.base.components))
-    ]
     return {
         "name": config.name,
         "namespace": config.namespace,
         "region": config.region,
         "chunk_size": config.chunk_size,
         "schema_hash": engine.stored_schema.hash,
-        "data_hash": catalog.hash,
+        "data_hash": engine.catalog.hash,
         "tables": [_table(table) for table in tables if table.kind != "event"],
         "events": [
             {"name": e.name, "public": e.public, "fields": _fields(e.fields)} for e in tables if e.kind == "event"
         ],
         "reducers": [_reducer(r.schema) for r in engine.reducers.values() if caller.admin or r.public],
-        "archetypes": archetypes,
+        "archetypes": visible_archetypes(engine, caller),
     }
+
+
+def visible_archetypes(engine: Engine, caller: Caller) -> list[str]:
+    """Those that can be spawned, and that have a component that the caller can see."""
+    return [
+        id
+        for id, definition in engine.catalog.definitions.items()
+        if not definition.settings["abstract"].value
+        and (caller.admin or any(component.public for component in definition.base.components))
+    ]
 
 
 def _table(table: TableSchema) -> dict[str, Any]:
