@@ -41,18 +41,18 @@ Edit: TypeAlias = Assign | Merge
 def apply(edit: Edit, kind: t.Type, cell: t.Cell, origins: Origins, path: Path = ()) -> t.Cell:
     """The edited cell. `origins` is changed to match."""
     if isinstance(edit, Assign):
-        _restart(origins, path, edit.place)
+        _restart(origins, path, edit.place, kind, cell)
         return edit.cell
     kind = t.required(kind)
     fresh = edit.fresh or cell is None or cell is UNSET
     if isinstance(kind, t.UnionType):
         case = next(case for case in kind.cases if case.name == edit.case)
         if fresh or cell[0] != edit.case:
-            _restart(origins, path, edit.place)
+            _restart(origins, path, edit.place, kind, cell)
             return edit.case, apply(edit, case, UNSET, origins, (*path, case.name))
         return edit.case, apply(edit, case, cell[1], origins, (*path, case.name))
     if fresh:
-        _restart(origins, path, edit.place if isinstance(kind, t.MapType) else None)
+        _restart(origins, path, edit.place if isinstance(kind, t.MapType) else None, kind, cell)
     if isinstance(kind, t.MapType):
         entries = {} if fresh else dict(cell)
         for key, member in edit.members.items():
@@ -94,7 +94,13 @@ def members(kind: t.Type, cell: t.Cell) -> list[tuple[str, t.Type, t.Cell]]:
     return []
 
 
-def _restart(origins: Origins, path: Path, place: Place | None) -> None:
-    for inside in [other for other in origins if other[: len(path)] == path]:
-        del origins[inside]
+def _restart(origins: Origins, path: Path, place: Place | None, kind: t.Type, old: t.Cell) -> None:
+    _forget(origins, path, kind, old)
     origins[path] = place
+
+
+def _forget(origins: Origins, path: Path, kind: t.Type, cell: t.Cell) -> None:
+    """This walks the value that is replaced. Searching `origins` would be quadratic in the size of a map."""
+    origins.pop(path, None)
+    for name, inner, inner_cell in members(kind, cell):
+        _forget(origins, (*path, name), inner, inner_cell)

@@ -48,13 +48,15 @@ def partial_json(kind: t.Type, cell: t.Cell) -> Any:
 
 def _origins(schema: TableSchema, cells: t.Cells, origins: Origins, root: Path | None) -> Iterator[tuple[str, Any]]:
     """For each field, and for each value inside it that merges by itself, under a dotted name."""
+    latest = {path[:n]: place for path, place in origins.items() if place is not None for n in range(len(path) + 1)}
+    defaults = {
+        name: {**_origin(CodePlace(*place_of(schema.cls, name)), root), "default": True} for name in schema.positions
+    }
 
     def visit(path: edits.Path, kind: t.Type, cell: t.Cell) -> Iterator[tuple[str, Any]]:
-        inside = [place for other, place in origins.items() if other[: len(path)] == path and place is not None]
         above = next((origins[path[:n]] for n in range(len(path), -1, -1) if path[:n] in origins), None)
-        place = inside[-1] if inside else above
-        default = {**_origin(CodePlace(*place_of(schema.cls, path[0])), root), "default": True}
-        yield ".".join(path), default if place is None else _origin(place, root)
+        place = latest.get(path, above)
+        yield ".".join(path), dict(defaults[path[0]]) if place is None else _origin(place, root)
         for name, inner, value in edits.members(kind, cell):
             if value is not UNSET:
                 yield from visit((*path, name), inner, value)

@@ -42,7 +42,15 @@ def list_files(static_data: Path | None, report: Report) -> list[list[Path]]:
     """The files of each of `STAGES`, in order of path. Hidden ones, such as an editor's, are left out."""
     found: list[Path] = []
     visited = set()
-    for folder, folders, names in os.walk(static_data / FOLDER, followlinks=True) if static_data else ():
+
+    def unreadable(error: OSError) -> None:
+        """Passing over a folder would quietly undo its updates, and take its entities offline."""
+        if not isinstance(error, FileNotFoundError):
+            message = f"The folder cannot be read: {error.strerror}."
+            report.add(CodePlace(error.filename, None), "unreadable_file", message, "Make it a readable folder.")
+
+    walk = os.walk(static_data / FOLDER, onerror=unreadable, followlinks=True) if static_data else ()
+    for folder, folders, names in walk:
         real = os.path.realpath(folder)  # A mod may be linked in, and a link may lead back.
         folders[:] = [] if real in visited else sorted(name for name in folders if not name.startswith("."))
         if real not in visited:
