@@ -1,10 +1,10 @@
 """Archetypes, resolved into what a spawn copies."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from worldstore.catalog.archetypes.conditions import Condition
-from worldstore.catalog.archetypes.edits import Origins
+from worldstore.catalog.archetypes.edits import UNSET, Origins, unset_paths
 from worldstore.catalog.archetypes.layers import Setting, VariantSpec
 from worldstore.catalog.archetypes.report import Place
 from worldstore.catalog.composition import Components, Edited
@@ -57,7 +57,14 @@ class Definition:
 
     @cached_property
     def variants(self) -> dict[str | None, Template]:
-        return {None: self.base} | {variant.id: template for variant, template in self.choices}
+        """What entities follow. Under `None` is `base`, in which a field that is only partly given is `UNSET`."""
+        whole = {
+            schema: tuple(
+                UNSET if any(unset_paths(f.type, cell)) else cell for f, cell in zip(schema.fields, cells, strict=True)
+            )
+            for schema, cells in self.base.components.items()
+        }
+        return {None: replace(self.base, components=whole)} | {v.id: template for v, template in self.choices}
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -69,9 +76,9 @@ class Definition:
             tried.append(variant.when)
         return tried
 
-    def variant(self, name: str) -> Template:
+    def variant(self, name: str | None) -> Template:
         if name not in self.variants:
-            hint = suggest(name, filter(None, self.variants))
+            hint = suggest(str(name), filter(None, self.variants))
             raise NotFound("unknown_variant", f"{self.id} has no variant {quote(name)}.", hint)
         return self.variants[name]
 

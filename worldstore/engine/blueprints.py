@@ -65,7 +65,7 @@ def _template(work: WriteSet, record: Record) -> Template:
     if record.archetype is None:
         return NO_ARCHETYPE
     definition, _ = work.catalog.find(record.archetype)
-    template = definition.base if record.variant is None else definition.variant(record.variant)
+    template = definition.variant(record.variant)
     if not template.copyable or definition.settings["abstract"].value:
         message = f"Entity {record.entity_id} is a {definition.id}, which is not copyable."
         raise ConstraintViolation("not_copyable", message, "Give the archetype copyable: true.")

@@ -18,11 +18,14 @@ def children_of(work: WriteSet, entity: int) -> list[int]:
 
 
 def named_children(work: WriteSet, entity: int) -> dict[str, int]:
-    links = ((work.read(work.parents, child) or (), child) for child in children_of(work, entity))
+    """The entity may be offline."""
+    children = work.scan(work.parents, work.parents.indexes[0], Span.of([entity]))
+    links = ((work.read(work.parents, child) or (), child) for child in children)
     return {link[1]: child for link, child in links if link[1] is not None}
 
 
 def child_named(work: WriteSet, entity: int, name: str) -> int:
+    work.check_live(entity)
     children = named_children(work, entity)
     if name not in children:
         raise NotFound("unknown_child", f"Entity {entity} has no child {quote(name)}.", suggest(name, children))
@@ -34,8 +37,14 @@ def attach(work: WriteSet, child: int, parent: int, name: str | None) -> None:
     work.check_live(parent)
     if name is not None:
         (name,) = check_names("name", [name])
-        if named_children(work, parent).get(name, child) != child:
-            raise ConstraintViolation("duplicate_child", f"Entity {parent} already has a child {quote(name)}.")
+    check_link(work, child, parent, name, {} if name is None else named_children(work, parent))
+    work.write(work.parents, child, (parent, name))
+
+
+def check_link(work: WriteSet, child: int, parent: int, name: str | None, siblings: dict[str, int]) -> None:
+    """`siblings` are the parent's named children."""
+    if name is not None and siblings.get(name, child) != child:
+        raise ConstraintViolation("duplicate_child", f"Entity {parent} already has a child {quote(name)}.")
     # Only an entity with children can be above another, so growing a long chain does not walk it each time.
     has_children = next(work.scan(work.parents, work.parents.indexes[0], Span.of([child])), None) is not None
     above: int | None = parent
@@ -44,7 +53,6 @@ def attach(work: WriteSet, child: int, parent: int, name: str | None) -> None:
             raise ConstraintViolation("parent_cycle", f"Entity {child} would be among its own ancestors.")
         link = work.read(work.parents, above) if has_children else None
         above = link[0] if link else None
-    work.write(work.parents, child, (parent, name))
 
 
 def detach(work: WriteSet, child: int) -> None:

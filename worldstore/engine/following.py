@@ -12,7 +12,7 @@ from worldstore.declare import types as t
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.schema import TableSchema
 from worldstore.engine import offline, reshaping
-from worldstore.engine.kinds import Kind, entities_by_kind, kind_id
+from worldstore.engine.kinds import Kind, entities_by_kind, kind_id, kind_of
 from worldstore.engine.records import bound_fields
 from worldstore.engine.static_references import check_static_references
 from worldstore.engine.stored_templates import same_cell, stored_template
@@ -26,7 +26,17 @@ MIN_LENT_ROWS = 2048
 
 def follow_catalog(work: WriteSet, *, running: bool) -> None:
     """One transaction's worth. While the world is running, a static key that live rows name may not go at all."""
+    _update_all(work)
+    if running:
+        check_static_references(work)
+    if offline.take_offline(work):
+        _update_all(work)  # Those that left may have held a unique value or a name that another was waiting for.
+    if not running:
+        check_static_references(work)
+    note_data_hash(work)
 
+
+def _update_all(work: WriteSet) -> None:
     def current(kind: Kind) -> Template | None:
         template = work.catalog.template(kind.archetype, kind.variant) if kind.archetype else None
         return template if template and template.definition != kind.definition else None
@@ -38,12 +48,6 @@ def follow_catalog(work: WriteSet, *, running: bool) -> None:
     for change in reshapes:
         _update_shape(work, *change)
     offline.finish_return(work, doomed)
-    if running:
-        check_static_references(work)
-    offline.take_offline(work)
-    if not running:
-        check_static_references(work)
-    note_data_hash(work)
 
 
 def note_data_hash(work: WriteSet) -> None:
@@ -56,8 +60,9 @@ def _update_values(
     """Gives what is left to do: the entities, who is to lose each dropped component, and the new components."""
     old = stored_template(work, kind.definition)
     gained = {schema: cells for schema, cells in new.components.items() if schema not in old.components}
-    seeds = {f"{s.name}.{s.fields[at].name}" for s in gained for at in s.bindings.get("seed", ())}
-    followed = Kind.of(new, kind.persistence, tuple(sorted({*kind.bound, *seeds})), kind.extras)
+    # Where a template gives no value, the entity's is its own from then on, as it is after a spawn.
+    kind = kind._replace(bound=(*kind.bound, *_unset_fields(old.components), *_unset_fields(new.components)))
+    followed = Kind.of(new, kind.persistence, tuple(sorted({*kind.bound, *_seed_fields(gained)})), kind.extras)
     followed = followed if kind.tags == old.tags else followed._replace(tags=kind.tags)
     _assign(work, work.entities, entities, {0: kind_id(work, followed)})
     dropped = {}
@@ -67,16 +72,34 @@ def _update_values(
             continue
         unchanged = _unchanged(work, table, entities, was, bound)
         if now is not None:
-            whole = (at for at, field in enumerate(schema.fields) if not any(unset_paths(field.type, now[at])))
-            _assign(work, table, unchanged, {at: now[at] for at in whole if at not in bound})
-        elif not (schema.spatial and schema.spatial.axes[0] in bound):
+            _assign(work, table, unchanged, {at: cell for at, cell in enumerate(now) if at not in bound})
+        elif not _is_irreplaceable(schema, bound):
             dropped[table] = unchanged
     return entities, dropped, gained
 
 
+def _unset_fields(components: Components) -> list[str]:
+    return [
+        f"{schema.name}.{field.name}"
+        for schema, cells in components.items()
+        for field, cell in zip(schema.fields, cells, strict=True)
+        if cell is UNSET
+    ]
+
+
+def _seed_fields(components: Components) -> set[str]:
+    return {f"{s.name}.{s.fields[at].name}" for s in components for at in s.bindings.get("seed", ())}
+
+
+def _is_irreplaceable(schema: TableSchema, bound: set[int]) -> bool:
+    """Whether it holds the spawn's position or a relation's target, which undoing the edit could not give back."""
+    placed = schema.spatial is not None and schema.spatial.axes[0] in bound
+    return placed or any(schema.fields[at].type == t.ENTITY for at in bound)
+
+
 def _unchanged(work: WriteSet, table: Table, entities: Array, template: t.Cells, bound: set[int]) -> Array:
     entities = entities[work.contains_many(table, entities)]
-    fields = [at for at, cell in enumerate(template) if at not in bound and cell is not UNSET]
+    fields = [at for at in range(len(template)) if at not in bound]
     same = np.ones(len(entities), np.bool_)
     for at, column in zip(fields, work.gather(table, entities, fields), strict=True):
         cell = template[at]
@@ -107,7 +130,18 @@ def _update_shape(work: WriteSet, entities: Array, dropped: dict[Table, Array], 
                 reshaping.remove_component(work, table, entity)
     for entity in entities.tolist() if gained else ():
         if work.read(work.entities, entity) is not None:  # A hook may have despawned it.
-            reshaping.add_components(work, entity, _additions(work, entity, gained))
+            added = _additions(work, entity, gained)
+            _unbind(work, entity, added)
+            reshaping.add_components(work, entity, added)
+
+
+def _unbind(work: WriteSet, entity: int, added: Components) -> None:
+    """What the spawn bound in an earlier component of the same type went with that one."""
+    kind, names = kind_of(work, entity), {schema.name for schema in added}
+    stale = {field for field in kind.bound if field.partition(".")[0] in names} - _seed_fields(added)
+    if stale:
+        kind = kind._replace(bound=tuple(field for field in kind.bound if field not in stale))
+        work.write(work.entities, entity, (kind_id(work, kind),))
 
 
 def _additions(work: WriteSet, entity: int, gained: Components) -> Components:

@@ -1,17 +1,19 @@
 """Entities whose archetype or variant is gone wait offline, as records. No hook runs, and no delete policy."""
 
-from itertools import islice
+from collections.abc import Container
+from functools import cache, partial
 
 import msgspec
 
 from worldstore.catalog.composition import Components, check_complete, replaced
 from worldstore.declare import types as t
 from worldstore.declare.marks import OnDelete
-from worldstore.engine import despawning, records, spawning
+from worldstore.declare.schema import TableSchema
+from worldstore.engine import despawning, family, records, spawning
 from worldstore.engine.column_checks import as_entities
 from worldstore.engine.kinds import Kind, entities_by_kind
-from worldstore.engine.records import Record
-from worldstore.engine.references import is_despawned
+from worldstore.engine.records import Record, Rows
+from worldstore.engine.references import is_despawned, rows_naming
 from worldstore.engine.spawning import Planned
 from worldstore.engine.stored_templates import stored_template
 from worldstore.engine.write_set import WriteSet
@@ -19,18 +21,41 @@ from worldstore.errors import ConstraintViolation, Error
 from worldstore.tables.index import Span
 
 
-def take_offline(work: WriteSet) -> None:
+class Waiting(Record, kw_only=True):
+    extras: Rows | msgspec.UnsetType = msgspec.UNSET
+    """Kept beside the record until the next restart."""
+
+
+def take_offline(work: WriteSet) -> bool:
+    """Gives whether any went."""
     gone = entities_by_kind(
         work, lambda kind: kind.archetype and not work.catalog.template(kind.archetype, kind.variant)
     )
     for kind, entities in gone:
         name = kind.archetype if kind.archetype not in work.catalog.definitions else f"{kind.archetype}#{kind.variant}"
-        texts = {entity: msgspec.json.encode(records.capture(work, entity)).decode() for entity in entities.tolist()}
+        texts = {entity: _text(work, kind, entity) for entity in entities.tolist()}
         despawning.remove_rows(work, list(texts))
         for entity, text in texts.items():
             work.write(
                 work.offline, entity, (kind.archetype, kind.variant, kind.persistence, f"{name} is not defined.", text)
             )
+    return bool(gone)
+
+
+def _text(work: WriteSet, kind: Kind, entity: int) -> str:
+    record = Waiting(**msgspec.structs.asdict(records.capture(work, entity)))
+    rows = {table: work.read(table, entity) for table in (work.components[name] for name in kind.extras)}
+    if extras := {table.schema.name: table.codec.to_json(cells) for table, cells in rows.items() if cells is not None}:
+        record.extras = extras
+    return msgspec.json.encode(record).decode()
+
+
+def drop_extras(work: WriteSet) -> None:
+    for entity in work.entities_with(work.offline).tolist():
+        *columns, text = work.read(work.offline, entity) or ()
+        if '"extras":' in text and (record := msgspec.json.decode(text, type=Waiting)).extras:
+            record.extras = msgspec.UNSET
+            work.write(work.offline, entity, (*columns, msgspec.json.encode(record).decode()))
 
 
 def bring_back(work: WriteSet) -> list[int]:
@@ -38,40 +63,69 @@ def bring_back(work: WriteSet) -> list[int]:
 
     Gives those that a delete policy would have despawned meanwhile, for `finish_return`.
     """
-    doomed = []
+    doomed, siblings = [], cache(partial(family.named_children, work))
     for entity in work.entities_with(work.offline).tolist():
         archetype, variant, persistence, _, text = work.read(work.offline, entity) or ()
         template = work.catalog.template(archetype, variant)
         if template is None:
             continue
-        record = msgspec.json.decode(text, type=Record)
-        stored = stored_template(work, record.definition)
+        record = msgspec.json.decode(text, type=Waiting)
+        stored, extras = stored_template(work, record.definition), record.extras or {}
+        record.patch.added |= extras
+        parent = None if record.parent is None else (int(record.parent), record.child_name)
         try:
             components, bound = records.rebuild(work, record, stored.components)
             check_complete(components)
-            cascades = _settle_references(work, components)
-            if not cascades:
-                _check_unique(work, components)
+            if _settle_references(work, components) or (parent and is_despawned(work, parent[0])):
+                doomed.append(entity)
+                continue
+            for schema, cells in components.items():
+                if clash := unique_clash(work, schema, entity, cells):
+                    raise clash
+            if parent:
+                family.check_link(work, entity, *parent, siblings(parent[0]))
         except Error as error:
-            work.write(work.offline, entity, (archetype, variant, persistence, error.message, text))
-            continue
-        parent = None if record.parent is None else (int(record.parent), record.child_name)
-        if cascades or (parent and is_despawned(work, parent[0])):
-            doomed.append(entity)
+            _set_reason(work, entity, error.message)
             continue
         tags = stored.tags if record.tags is None else tuple(record.tags)
-        kind = Kind.of(template, persistence, bound)._replace(definition=record.definition, tags=tags)
+        kind = Kind.of(template, persistence, bound, tuple(extras))._replace(definition=record.definition, tags=tags)
         work.write(work.offline, entity, None)
         spawning.place(work, [Planned(entity, kind, components, record.owner, parent)], with_hooks=False)
+        if parent and parent[1] is not None:
+            siblings(parent[0])[parent[1]] = entity
     return doomed
 
 
 def finish_return(work: WriteSet, doomed: list[int]) -> None:
-    """Despawn them, except those that a restricting column still names. Those stay offline."""
+    """Despawn them, except where a restricting column would refuse that. Those stay offline."""
     for entity in as_entities(doomed).tolist():
-        named = (key for r in work.rules.restricting for key in work.scan(r.table, r.index, Span.of([entity])))
-        if next(named, None) is None and not is_despawned(work, entity):
+        if is_despawned(work, entity):
+            continue
+        if obstacle := _obstacle(work, entity):
+            _set_reason(work, entity, f"A delete policy is to despawn it, but {obstacle}.")
+        else:
             despawning.despawn(work, entity)
+
+
+def _set_reason(work: WriteSet, entity: int, reason: str) -> None:
+    *columns, _, text = work.read(work.offline, entity) or ()
+    work.write(work.offline, entity, (*columns, reason, text))
+
+
+def _obstacle(work: WriteSet, entity: int) -> str | None:
+    """What restricts the despawn of the entity, or of any that would go with it."""
+    entities, rows, wave = {entity}, set(), [entity]
+    cascading = [rule for rule in work.rules.acting if rule.policy is OnDelete.CASCADE]
+    while wave:
+        found = {(rule.table, key) for rule in cascading for _, key in rows_naming(work, rule, wave)}
+        wave = list({key for table, key in found if table.first_field} - entities)
+        entities.update(wave)
+        rows |= found
+    for rule in work.rules.restricting:
+        for target, key in rows_naming(work, rule, sorted(entities)):
+            if not (key in entities if rule.table.first_field else (rule.table, key) in rows):
+                return f"{rule} restricts the despawn of entity {target}"
+    return None
 
 
 def _settle_references(work: WriteSet, components: Components) -> bool:
@@ -92,15 +146,16 @@ def _settle_references(work: WriteSet, components: Components) -> bool:
     return cascades
 
 
-def _check_unique(work: WriteSet, components: Components) -> None:
-    for schema, cells in components.items():
-        table = work.components[schema.cls]
-        for index in table.indexes:
-            value = [cells[at] for at in index.schema.columns]
-            for other in (
-                islice(work.scan(table, index, Span.of(value)), 1) if index.schema.unique and None not in value else ()
-            ):
-                message = (
-                    f"Entity {other} has taken its value of {schema.cls.__name__}.{index.schema.name}, which is unique."
-                )
-                raise ConstraintViolation("unique_violation", message)
+def unique_clash(
+    work: WriteSet, schema: TableSchema, entity: int, cells: t.Cells, leaving: Container[int] = ()
+) -> Error | None:
+    """Why the entity cannot have these cells, if another that is not `leaving` has one of their unique values."""
+    table = work.components[schema.cls]
+    for index in table.indexes:
+        value = [cells[at] for at in index.schema.columns]
+        for other in work.scan(table, index, Span.of(value)) if index.schema.unique and None not in value else ():
+            if other != entity and other not in leaving:
+                name = f"{schema.cls.__name__}.{index.schema.name}"
+                message = f"Entity {other} has taken its value of {name}, which is unique."
+                return ConstraintViolation("unique_violation", message)
+    return None

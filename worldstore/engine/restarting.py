@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from worldstore.declare.marks import OnDelete
-from worldstore.engine import despawning, reshaping
+from worldstore.engine import despawning, offline, reshaping
 from worldstore.engine.column_checks import as_entities
 from worldstore.engine.kinds import entities_by_kind, kind_id
 from worldstore.engine.records import without_extra
@@ -25,16 +25,23 @@ class StillNamed(ConstraintViolation):
 
 def end_session(work: WriteSet, spared: set[int]) -> None:
     """Despawn the `Session` entities that are not `spared`, and take away all extras."""
-    _drop_extras(work)
-    live = [
-        e for _, found in entities_by_kind(work, lambda kind: kind.persistence == "Session") for e in found.tolist()
-    ]
-    absent = [e for e in work.offline.entities().tolist() if (work.offline.read(e) or ())[2] == "Session"]
-    if doomed := [entity for entity in (*live, *absent) if entity not in spared]:
+    # Extras go first, so that no delete policy of theirs takes a saved entity along.
+    _drop_extras(work, set(_session_entities(work)) - spared)
+    offline.drop_extras(work)
+    if doomed := [entity for entity in _session_entities(work) if entity not in spared]:
         despawning.despawn_many(work, as_entities(doomed))
     despawned = work.extras.despawned if work.extras else []
     if named := {entity for rule in work.rules.restricting for entity, _ in rows_naming(work, rule, despawned)}:
         raise StillNamed(named)
+
+
+def _session_entities(work: WriteSet) -> list[int]:
+    live = entities_by_kind(work, lambda kind: kind.persistence == "Session")
+    absent = work.entities_with(work.offline).tolist()
+    return [
+        *(entity for _, found in live for entity in found.tolist()),
+        *(entity for entity in absent if (work.read(work.offline, entity) or ())[2] == "Session"),
+    ]
 
 
 def with_dependencies(work: WriteSet, entities: Iterable[int]) -> set[int]:
@@ -50,12 +57,14 @@ def with_dependencies(work: WriteSet, entities: Iterable[int]) -> set[int]:
     return found
 
 
-def _drop_extras(work: WriteSet) -> None:
+def _drop_extras(work: WriteSet, leaving: set[int]) -> None:
     closure = work.catalog.composer.closure
     for kind, entities in entities_by_kind(work, lambda kind: kind.extras):
         template = stored_template(work, kind.definition).components
         tables = sorted((work.components[name] for name in kind.extras), key=lambda table: -len(closure(table.schema)))
         for entity in entities.tolist():
+            if entity in leaving:
+                continue
             if work.read(work.entities, entity) is not None:  # A hook may have despawned it.
                 work.write(work.entities, entity, (kind_id(work, kind._replace(extras=())),))
             for table in tables:
@@ -64,7 +73,9 @@ def _drop_extras(work: WriteSet) -> None:
                 original = template.get(table.schema)
                 if original is None and reshaping.is_required(work, table, entity):
                     original = work.catalog.composer.defaults(table.schema)
-                if (left := without_extra(kind, table.schema, cells, original)) is None:
-                    reshaping.remove_component(work, table, entity)
-                else:
+                left = without_extra(kind, table.schema, cells, original)
+                # A clash would fail every restart, and no edit could mend it, since the stored template is used.
+                if left is not None and not offline.unique_clash(work, table.schema, entity, left, leaving):
                     work.write(table, entity, left)
+                elif not reshaping.is_required(work, table, entity):
+                    reshaping.remove_component(work, table, entity)

@@ -61,8 +61,8 @@ class Request:
         for name in options.keys() - SpawnOptions.__optional_keys__:
             hint = suggest(name, SpawnOptions.__annotations__)
             raise UsageError("unknown_argument", f"A spawn has no option {quote(name)}.", hint)
-        extras = tuple(options.get("extras", ()))
-        self.parts, self.extra_count = (*self.parts, *options.get("relations", ()), *extras), len(extras)
+        relations, extras = _parts("relations", options.get("relations")), _parts("extras", options.get("extras"))
+        self.parts, self.extra_count = (*self.parts, *relations, *extras), len(extras)
         self.space, self.yaw, self.scale = options.get("space"), options.get("yaw"), options.get("scale")
         self.facts, self.persistence = options.get("facts") or {}, options.get("persistence")
         if (owner := options.get("owner")) is not None:
@@ -81,3 +81,9 @@ class Request:
         given = {"space": self.space, "yaw": self.yaw, "scale": self.scale, "seed": seed}
         bindings: dict[str, Sequence[Any]] = {name: (value,) for name, value in given.items() if value is not None}
         return bindings if point is None else {"position": point, **bindings}
+
+
+def _parts(option: str, given: Iterable[Part] | None) -> tuple[Part, ...]:
+    if given is not None and not isinstance(given, Iterable):
+        raise UsageError("invalid_part", f"{option} is a list of parts, not {quote(given)}.", "Put it in a list.")
+    return tuple(given or ())

@@ -122,9 +122,9 @@ def _child_request(work: WriteSet, request: Request, parent: Planned, child: Chi
     spatial = next((schema for schema in parent.components if schema.spatial), None)
     own = [*candidates(work, asked)[0][-1].components, *(part.schema for part in child.parts)]
     placed = next((schema for part in own for schema in work.catalog.composer.closure(part) if schema.spatial), None)
-    if spatial and placed:
-        cells = parent.components[spatial]
-        origin = _in_three([cells[axis] for axis in spatial.placement.axes])
+    if placed and (spatial or any(child.offset)):
+        cells = parent.components[spatial] if spatial else ()
+        origin = _in_three([cells[axis] for axis in spatial.placement.axes] if spatial else (0.0, 0.0))
         yaw, scale = _number("yaw", request.yaw, 0), _number("scale", request.scale, 1)
         x, y, z = (scale * coordinate for coordinate in _in_three(child.offset))
         turned = (x * math.cos(yaw) + z * math.sin(yaw), y, z * math.cos(yaw) - x * math.sin(yaw))
@@ -132,9 +132,8 @@ def _child_request(work: WriteSet, request: Request, parent: Planned, child: Chi
         axes = placed.placement.axes
         whole = [isinstance(placed.fields[axis].type, t.IntType) for axis in axes]
         asked.at = [round(c) if w else c for c, w in zip(point if len(axes) == 3 else point[::2], whole, strict=True)]
-        asked.space = (
-            None if None in (spatial.placement.space, placed.placement.space) else cells[spatial.placement.fields[-1]]
-        )
+        if spatial and None not in (spatial.placement.space, placed.placement.space):
+            asked.space = cells[spatial.placement.fields[-1]]
     return asked
 
 
@@ -158,4 +157,6 @@ def as_point(at: Any) -> tuple[Any, ...] | None:
     point = at.tolist() if isinstance(at, np.ndarray) else at
     if not (isinstance(point, tuple | list) and len(point) in (2, 3) and all(map(_is_number, point))):
         raise InvalidArguments("invalid_coordinate", f"A point is two or three numbers, not {quote(at)}.")
+    if any(isinstance(coordinate, int) and coordinate.bit_length() > 64 for coordinate in point):
+        raise InvalidArguments("invalid_coordinate", "A whole-number coordinate has at most 64 bits.")
     return tuple(point)
