@@ -135,3 +135,10 @@ def test_hidden_files_and_links_that_loop_are_passed_over(zoo):
     zoo.write(".git/x.ron", "rubbish(")
     (zoo.static / "archetypes/again").symlink_to(zoo.static / "archetypes")
     assert zoo.memory().schema()["archetypes"] == ["game:boar"]
+
+
+def test_the_player_archetype_must_exist(zoo):
+    zoo.define("hero")
+    zoo.memory(player_archetype="game:hero")
+    with pytest.raises(ws.InvalidWorld, match=r"player_archetype.*'game:hero'"):
+        zoo.memory(player_archetype="game:herro")

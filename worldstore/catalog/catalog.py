@@ -18,7 +18,7 @@ from worldstore.declare.loader import relative_to
 from worldstore.declare.module import Module
 from worldstore.declare.problems import Problems
 from worldstore.declare.table_builder import wrong_default
-from worldstore.errors import InvalidWorld
+from worldstore.errors import Diagnostic, InvalidWorld, quote, suggest
 
 
 class Catalog:
@@ -31,6 +31,8 @@ class Catalog:
         self.composer = Composer(module, data.cells if data else {})
         with _collector_paused():
             self.definitions = resolve(module, data, self.composer, report)
+        if data is not None:
+            _check_player_archetype(module, self.definitions, report)
         found = sorted(report.found.values(), key=lambda found: (found.file or "", found.line or 0, found.column or 0))
         self.warnings = relative_to(module.folder, found) if module.folder else found
         if data is None or report.errors:
@@ -84,6 +86,19 @@ def _load_static_data(module: Module, report: Report) -> StaticData | None:
             report.include(found)
         return None
     return data
+
+
+def _check_player_archetype(module: Module, definitions: dict[str, Definition], report: Report) -> None:
+    id = module.config.player_archetype
+    if id is not None and (id not in definitions or definitions[id].settings["abstract"].value):
+        file = str(module.folder / "world.toml") if module.folder else None
+        message, repair = (
+            f"There is no archetype {quote(id)} that can be spawned.",
+            suggest(id, definitions.keys() - {id}),
+        )
+        report.include(
+            Diagnostic(code="unknown_archetype", file=file, object="player_archetype", message=message, repair=repair)
+        )
 
 
 def _describe(definition: Definition) -> list[Any]:

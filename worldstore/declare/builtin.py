@@ -46,7 +46,7 @@ class TemplateRow(Table, primary_key="definition"):
     """JSON, as `{table: {field: value}}`."""
 
 
-class ParentRow(Component):
+class ParentRow(Component, indexes=[("parent", "name")]):
     parent: Annotated[Entity, OnDelete.CASCADE]
     name: str | None
 

@@ -1,9 +1,15 @@
 """Parents and children. A child is despawned with its parent, by an ordinary delete policy."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 from worldstore.catalog.names import check_names
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import ConstraintViolation, NotFound, quote, suggest
 from worldstore.tables.index import Span
+
+MAX_NAMES_TRIED = 1000
+"""For the hint that names the nearest child."""
 
 
 def parent_of(work: WriteSet, entity: int) -> int | None:
@@ -14,22 +20,19 @@ def parent_of(work: WriteSet, entity: int) -> int | None:
 
 def children_of(work: WriteSet, entity: int) -> list[int]:
     work.check_live(entity)
-    return list(work.scan(work.parents, work.parents.indexes[0], Span.of([entity])))
-
-
-def named_children(work: WriteSet, entity: int) -> dict[str, int]:
-    """The entity may be offline."""
-    children = work.scan(work.parents, work.parents.indexes[0], Span.of([entity]))
-    links = ((work.read(work.parents, child) or (), child) for child in children)
-    return {link[1]: child for link, child in links if link[1] is not None}
+    return sorted(_linked(work, entity))
 
 
 def child_named(work: WriteSet, entity: int, name: str) -> int:
     work.check_live(entity)
-    children = named_children(work, entity)
-    if name not in children:
-        raise NotFound("unknown_child", f"Entity {entity} has no child {quote(name)}.", suggest(name, children))
-    return children[name]
+    for child in _linked(work, entity, name) if isinstance(name, str) else ():
+        return child
+    names = ((work.read(work.parents, child) or ())[1] for child in islice(_linked(work, entity), MAX_NAMES_TRIED))
+    raise NotFound("unknown_child", f"Entity {entity} has no child {quote(name)}.", suggest(name, filter(None, names)))
+
+
+def _linked(work: WriteSet, *parent_and_name: int | str) -> Iterator[int]:
+    return work.scan(work.parents, work.parents.indexes[0], Span.of(parent_and_name))
 
 
 def attach(work: WriteSet, child: int, parent: int, name: str | None) -> None:
@@ -37,16 +40,16 @@ def attach(work: WriteSet, child: int, parent: int, name: str | None) -> None:
     work.check_live(parent)
     if name is not None:
         (name,) = check_names("name", [name])
-    check_link(work, child, parent, name, {} if name is None else named_children(work, parent))
+    check_link(work, child, parent, name)
     work.write(work.parents, child, (parent, name))
 
 
-def check_link(work: WriteSet, child: int, parent: int, name: str | None, siblings: dict[str, int]) -> None:
-    """`siblings` are the parent's named children."""
-    if name is not None and siblings.get(name, child) != child:
+def check_link(work: WriteSet, child: int, parent: int, name: str | None) -> None:
+    """Either entity may be offline."""
+    if name is not None and next(_linked(work, parent, name), child) != child:
         raise ConstraintViolation("duplicate_child", f"Entity {parent} already has a child {quote(name)}.")
     # Only an entity with children can be above another, so growing a long chain does not walk it each time.
-    has_children = next(work.scan(work.parents, work.parents.indexes[0], Span.of([child])), None) is not None
+    has_children = next(_linked(work, child), None) is not None
     above: int | None = parent
     while above is not None:
         if above == child:

@@ -1,7 +1,6 @@
 """Entities whose archetype or variant is gone wait offline, as records. No hook runs, and no delete policy."""
 
 from collections.abc import Container
-from functools import cache, partial
 
 import msgspec
 
@@ -63,7 +62,7 @@ def bring_back(work: WriteSet) -> list[int]:
 
     Gives those that a delete policy would have despawned meanwhile, for `finish_return`.
     """
-    doomed, siblings = [], cache(partial(family.named_children, work))
+    doomed = []
     for entity in work.entities_with(work.offline).tolist():
         archetype, variant, persistence, _, text = work.read(work.offline, entity) or ()
         template = work.catalog.template(archetype, variant)
@@ -83,7 +82,7 @@ def bring_back(work: WriteSet) -> list[int]:
                 if clash := unique_clash(work, schema, entity, cells):
                     raise clash
             if parent:
-                family.check_link(work, entity, *parent, siblings(parent[0]))
+                family.check_link(work, entity, *parent)
         except Error as error:
             _set_reason(work, entity, error.message)
             continue
@@ -91,8 +90,6 @@ def bring_back(work: WriteSet) -> list[int]:
         kind = Kind.of(template, persistence, bound, tuple(extras))._replace(definition=record.definition, tags=tags)
         work.write(work.offline, entity, None)
         spawning.place(work, [Planned(entity, kind, components, record.owner, parent)], with_hooks=False)
-        if parent and parent[1] is not None:
-            siblings(parent[0])[parent[1]] = entity
     return doomed
 
 
