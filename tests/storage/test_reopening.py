@@ -120,7 +120,7 @@ def test_importing_the_package_touches_no_file_in_a_world_folder(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["world.toml"]
 
 
-@pytest.mark.parametrize("name", ['it\'s a "world"', "a=b;c", "md:x", ":memory:", "100% é#*"])
+@pytest.mark.parametrize("name", ['it\'s a "world"', "a?b=c", "md:x", ":memory:", "100% é#*"])
 def test_any_folder_name_and_any_table_name(tmp_path, monkeypatch, name):
     class Select(ws.Component):
         order: int = 1
@@ -132,12 +132,6 @@ def test_any_folder_name_and_any_table_name(tmp_path, monkeypatch, name):
     with ws.World.open(ws.Module(Select), name) as world:
         assert (world.get(entity, Select), world._engine.folder.checkpoint_tx) == (Select(), 2)
     assert [path.name for path in tmp_path.iterdir()] == [name]
-
-
-def test_a_path_that_duckdb_would_misread_is_refused(tmp_path):
-    with pytest.raises(ws.UsageError, match="question mark"):
-        open_ledger(tmp_path / "what?" / "data")
-    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_checkpoint_pins_duckdbs_storage_version(data):

@@ -1,5 +1,6 @@
 """From Python annotations to the type model."""
 
+import inspect
 import sys
 import types
 import typing
@@ -31,6 +32,19 @@ _SUPPORTED = (
     "ws.Ref[T], X | None, list[X], a fixed tuple, dict[str, X], a ws.Record or a union of records."
 )
 
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    # Annotations are evaluated on demand. In this format an unknown name spoils only the annotation that holds it.
+    def own_annotations(cls: type) -> dict[str, Any]:
+        return inspect.get_annotations(cls, format=Format.FORWARDREF)
+
+    def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+else:
+    own_annotations = inspect.get_annotations
+    signature_of = inspect.signature
+
 
 class BadAnnotation(Exception):
     def __init__(self, message: str, repair: str | None = None) -> None:
@@ -48,9 +62,11 @@ class Reader:
         self._open_records: list[type] = []
 
     def field(self, cls: type[Row], name: str, depth: int = 0) -> t.Field:
-        owner = next(base for base in cls.__mro__ if name in getattr(base, "__annotations__", ()))
-        scope = getattr(sys.modules.get(owner.__module__), "__dict__", {})
-        kind, marks = self.marked(owner.__annotations__[name], scope, depth)
+        owner = next((base for base in cls.__mro__ if issubclass(base, Row) and name in own_annotations(base)), None)
+        if owner is None:
+            raise BadAnnotation("It is inherited from a class that is not a ws.Record.", "Make that class one.")
+        scope = owner.__declaration__.scope | owner.__declaration__.local_types
+        kind, marks = self.marked(own_annotations(owner)[name], scope, depth)
         return t.Field(name, kind, _default(cls, name), marks)
 
     def record(self, cls: type[Row], depth: int = 0) -> t.RecordType:
@@ -68,7 +84,8 @@ class Reader:
         """The type, and the field marks on it."""
         holder = types.SimpleNamespace(__annotations__={"value": annotation})
         try:
-            hint = typing.get_type_hints(holder, {**self._names, **scope}, include_extras=True)["value"]
+            # Given no locals of its own, `typing` would reuse what `Optional["Item"]` meant in another world.
+            hint = typing.get_type_hints(holder, {**self._names, **scope}, {}, include_extras=True)["value"]
         except Exception as error:
             raise BadAnnotation(f"The annotation {annotation!r} cannot be evaluated: {error}.") from error
         marks: list[object] = []
@@ -159,5 +176,5 @@ def _default(cls: Any, name: str) -> Callable[[], Any] | None:
     if default is msgspec.NODEFAULT:
         return None
     # msgspec wraps a default factory in a class that it does not export.
-    factory: Callable[[], Any] | None = default.factory if type(default).__module__.startswith("msgspec") else None
-    return factory or (lambda: default)
+    is_factory = type(default).__module__.startswith("msgspec") and hasattr(default, "factory")
+    return default.factory if is_factory else lambda: default

@@ -5,7 +5,7 @@ import hashlib
 import importlib
 import os
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -32,7 +32,10 @@ def load_folder(folder: str | os.PathLike[str]) -> Module:
         config = Config()
     with world_imports.lock:
         imports = world_imports.FolderImports.of(root)
-        modules = _import_all(root, problems)
+        try:
+            modules = _import_all(root, problems)
+        except OSError as error:
+            raise InvalidWorld([Diagnostic(code="import_failed", message=f"{error}.")]) from error
         try:
             module = Module(modules, static_data=root / "static_data", **config.model_dump())
         except InvalidWorld as error:
@@ -57,10 +60,8 @@ def relative_to(root: Path, diagnostics: Iterable[Diagnostic]) -> list[Diagnosti
 
 def _import_all(root: Path, problems: list[Diagnostic]) -> list[ModuleType]:
     modules = []
-    for file in (file for name in CODE_FOLDERS for file in sorted((root / name).rglob("*.py"))):
+    for file in (file for name in CODE_FOLDERS for file in _python_files(root / name)):
         parts = file.relative_to(root).with_suffix("").parts
-        if any(part.startswith(".") for part in parts):  # an editor's or a file system's own files
-            continue
         if any("." in part for part in parts):
             message = "A module's name cannot contain a dot."
             problems.append(Diagnostic(code="import_failed", file=str(file), message=message, repair="Rename it."))
@@ -72,6 +73,16 @@ def _import_all(root: Path, problems: list[Diagnostic]) -> list[ModuleType]:
     return modules
 
 
+def _python_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Links are followed, since a mod is often one. A name that starts with a dot is an editor's own."""
+    if folder.resolve() not in above:
+        for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
+            if path.is_dir():
+                yield from _python_files(path, (*above, folder.resolve()))
+            elif path.suffix == ".py":
+                yield path
+
+
 def diagnose_exception(error: BaseException, code: str, root: Path | None, fallback: Path) -> list[Diagnostic]:
     """Places an exception at the last line of the world's own code that it passed through."""
     if isinstance(error, SyntaxError):
@@ -79,7 +90,7 @@ def diagnose_exception(error: BaseException, code: str, root: Path | None, fallb
         return [
             Diagnostic(code="syntax_error", file=file, line=error.lineno, column=error.offset, message=f"{error.msg}.")
         ]
-    own = [root / name for name in CODE_FOLDERS] if root else [fallback]
+    own = [*(root / name for name in CODE_FOLDERS), *world_imports.loaded_files()] if root else [fallback]
     frames = traceback.extract_tb(error.__traceback__)
     places = [(frame.filename, frame.lineno) for frame in frames if any(map(Path(frame.filename).is_relative_to, own))]
     file, line = places[-1] if places else (str(fallback), None)

@@ -12,6 +12,7 @@ from typing import Any
 
 from worldstore.declare import rows
 from worldstore.declare import types as t
+from worldstore.declare.annotations import signature_of
 from worldstore.declare.archetypes import Archetype
 from worldstore.declare.config import check_config
 from worldstore.declare.problems import Problems
@@ -123,7 +124,7 @@ class Module:
         hook = function
         if role.kind == "on_event":
             check_arity(function, ("tx", "event"), problems)
-        elif len(inspect.signature(function).parameters) == 2:
+        elif len(signature_of(function).parameters) == 2:
             hook = partial(_without_row, function)
         else:
             check_arity(function, ("tx", "entity", "row"), problems)
@@ -157,7 +158,7 @@ def _without_row(hook: Callable[..., Any], tx: object, entity: int, row: object)
 def _is_declaration(value: object) -> bool:
     if isinstance(value, type):
         return issubclass(value, rows.Row) and value.__module__ != rows.__name__
-    return isinstance(value, Archetype) or (inspect.isfunction(value) and bool(roles_of(value)))
+    return isinstance(value, Archetype) or (callable(value) and bool(roles_of(value)))
 
 
 def _flatten(declarations: Iterable[Any], problems: Problems) -> Iterator[Any]:
@@ -174,5 +175,6 @@ def _flatten(declarations: Iterable[Any], problems: Problems) -> Iterator[Any]:
 
 
 def _bytecode_hash(declarations: Sequence[Any]) -> bytes:
-    code = [marshal.dumps(item.__code__, 2) for item in declarations if inspect.isfunction(item)]
+    functions = [inspect.unwrap(item) for item in declarations if roles_of(item)]
+    code = [marshal.dumps(function.__code__, 2) for function in functions if inspect.isfunction(function)]
     return hashlib.sha256(b"".join(code)).digest()[:8]

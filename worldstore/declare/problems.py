@@ -1,5 +1,6 @@
 """Collects what is wrong with a world's declarations, so that all of it is reported at once."""
 
+import inspect
 import linecache
 import re
 from typing import Any
@@ -27,7 +28,7 @@ class Problems:
 
 
 def place_of(owner: Any, field: str | None) -> tuple[str | None, int | None]:
-    if code := getattr(owner, "__code__", None):
+    if code := getattr(inspect.unwrap(owner), "__code__", None):
         return code.co_filename, code.co_firstlineno
     declaration = getattr(owner, "__declaration__", None)
     if declaration is None:

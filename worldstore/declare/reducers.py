@@ -22,7 +22,7 @@ def roles_of(value: object) -> tuple[Role, ...]:
 
 
 def _mark(function: Function, role: Role) -> Function:
-    if not callable(function) or not hasattr(function, "__name__"):
+    if not callable(function) or not hasattr(function, "__name__") or isinstance(function, type):
         message = f"It decorates a function, not {quote(function)}."
         raise InvalidWorld([Diagnostic(code="invalid_function", object=f"ws.{role.kind}", message=message)])
     vars(function)["__worldstore_roles__"] = (*roles_of(function), role)

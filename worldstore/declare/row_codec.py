@@ -89,7 +89,7 @@ class RowCodec:
 
 def _attribute(name: str) -> str:
     """A class that is made by a call can have a field called `def`."""
-    return f"row.{name}" if name.isidentifier() and not keyword.iskeyword(name) else f"getattr(row, {name!r})"
+    return f"row.{name}" if not keyword.iskeyword(name) else f"getattr(row, {name!r})"
 
 
 def write_error(mismatch: Mismatch, schema: TableSchema) -> Error:

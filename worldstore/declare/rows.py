@@ -9,7 +9,8 @@ import re
 import sys
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
+from types import FrameType
+from typing import TYPE_CHECKING, Any, ClassVar, NewType, dataclass_transform, get_origin
 
 import msgspec
 
@@ -21,27 +22,43 @@ class Declaration:
     options: dict[str, Any]
     file: str
     line: int
+    scope: dict[str, Any]
+    """Its module's globals. By the time they are needed, `sys.modules` may hold another world's module of that name."""
+    local_types: dict[str, Any]
+    """The types that the class's own body, and a function around it, give a name to."""
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class RowMeta(msgspec.StructMeta):
     def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], /, **options: Any) -> Any:
-        frame = sys._getframe(1)
         kw_only = bool(options.pop("kw_only", False))
-        namespace = {key: _fresh_default(key, value) for key, value in namespace.items()}
-        namespace.setdefault("__module__", frame.f_globals.get("__name__"))  # for a class that is made by a call
-        namespace["__declaration__"] = Declaration(options, frame.f_code.co_filename, frame.f_lineno)
+        namespace = {"__module__": sys._getframe(1).f_globals.get("__name__"), **namespace}  # if made by a call
+        # msgspec refuses a list or dict with items as a default, since all rows would share it.
+        shared = {k: v for k, v in namespace.items() if type(v) in (list, dict) and v and not k.startswith("__")}
+        body = namespace | {key: msgspec.field(default_factory=partial(copy.deepcopy, shared[key])) for key in shared}
+        body["__declaration__"] = _declaration(options, namespace, sys._getframe(1))
         try:
-            return super().__new__(cls, name, bases, namespace, frozen=True, kw_only=kw_only)
+            made: Any = super().__new__(cls, name, bases, body, frozen=True, kw_only=kw_only)
         except TypeError:
             # A field without a default follows one that has it, as after an auto-increment key.
-            return super().__new__(cls, name, bases, namespace, frozen=True, kw_only=True)
+            made = super().__new__(cls, name, bases, body, frozen=True, kw_only=True)
+        for key in shared:
+            if vars(made).get(key) is body[key]:  # no field after all, but a ClassVar
+                setattr(made, key, shared[key])
+        return made
 
 
-def _fresh_default(name: str, value: Any) -> Any:
-    if type(value) in (list, dict) and value and not name.startswith("_"):
-        return msgspec.field(default_factory=partial(copy.deepcopy, value))
-    return value
+def _declaration(options: dict[str, Any], namespace: dict[str, Any], frame: FrameType) -> Declaration:
+    module, scope = namespace.get("__module__"), frame.f_globals
+    if module != scope.get("__name__") and module in sys.modules:
+        scope = vars(sys.modules[module])
+    around = {} if frame.f_locals is frame.f_globals else frame.f_locals
+    local_types = {
+        name: value
+        for name, value in (*around.items(), *namespace.items())
+        if isinstance(value, type | NewType) or get_origin(value) is not None
+    }
+    return Declaration(options, frame.f_code.co_filename, frame.f_lineno, scope, local_types)
 
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from worldstore.declare import types as t
-from worldstore.declare.annotations import BadAnnotation, Reader
+from worldstore.declare.annotations import BadAnnotation, Reader, signature_of
 from worldstore.declare.problems import Problems
 from worldstore.declare.table_builder import wrong_default
 from worldstore.declare.values import same
@@ -47,7 +47,7 @@ def build_reducer(
         problems.add(function, "invalid_option", f"The name {quote(name)} must be ASCII letters, digits and _.:-")
     check_synchronous(function, problems)
 
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     reader = Reader(classes, allow_any=True)
     scope = getattr(inspect.unwrap(function), "__globals__", {})
     first, rest = next(iter(signature.parameters.values()), None), list(signature.parameters.values())[1:]
@@ -67,7 +67,7 @@ def check_synchronous(function: Callable[..., Any], problems: Problems) -> None:
 
 def check_arity(function: Callable[..., Any], parameters: tuple[str, ...], problems: Problems) -> None:
     try:
-        inspect.signature(function).bind(*parameters)
+        signature_of(function).bind(*parameters)
     except TypeError:
         problems.add(function, "invalid_function", f"It must take ({', '.join(parameters)}).")
 

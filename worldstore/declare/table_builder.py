@@ -1,13 +1,16 @@
 """Checks one declared class and describes it as a `TableSchema`."""
 
-import inspect
 import re
 from collections.abc import Mapping
+from datetime import datetime, timedelta
+from enum import Enum
 from typing import Any
 
-from worldstore.declare import rows, values
+import msgspec
+
+from worldstore.declare import json_form, rows, values
 from worldstore.declare import types as t
-from worldstore.declare.annotations import BadAnnotation, Reader
+from worldstore.declare.annotations import BadAnnotation, Reader, own_annotations
 from worldstore.declare.config import Config
 from worldstore.declare.marks import AutoIncrement, Bind, Index, OnDelete, Unique
 from worldstore.declare.problems import Problems
@@ -29,6 +32,21 @@ _KINDS: dict[type[rows.Row], tuple[Kind, tuple[str, ...]]] = {
     rows.Event: ("event", ("public", "history")),
 }
 TABLE_BASES = tuple(_KINDS)
+_VALUES = (
+    int,
+    float,
+    str,
+    bytes,
+    type(None),
+    list,
+    dict,
+    tuple,
+    datetime,
+    timedelta,
+    Enum,
+    rows.Row,
+    type(msgspec.field()),
+)
 
 
 class TableBuilder:
@@ -42,14 +60,14 @@ class TableBuilder:
         self._options = cls.__declaration__.options
         self._kind, self._allowed = next(entry for base, entry in _KINDS.items() if issubclass(cls, base))
         self._fields: dict[str, t.Field] = {}
+        self._untyped: set[str] = set()
+        """The fields whose annotation is wrong. Nothing more is said of them, and the rest is still checked."""
 
     def build(self) -> TableSchema | None:
         """The schema, or `None` if problems were reported."""
         before = len(self._problems.found)
-        self._check_option_names()
+        self._check_class()
         self._read_fields()
-        if len(self._fields) < len(self._cls.__struct_fields__):
-            return None
         primary_key = self._primary_key()
         schema = TableSchema(
             cls=self._cls,
@@ -73,9 +91,14 @@ class TableBuilder:
         return schema if len(self._problems.found) == before else None
 
     def _report(self, code: str, message: str, repair: str | None = None, field: str | None = None) -> None:
-        self._problems.add(self._cls, code, message, repair, field=field)
+        if field not in self._untyped:
+            self._problems.add(self._cls, code, message, repair, field=field)
 
-    def _check_option_names(self) -> None:
+    def _check_class(self) -> None:
+        if len(bases := [f"ws.{base.__name__}" for base in TABLE_BASES if issubclass(self._cls, base)]) > 1:
+            self._report(
+                "invalid_declaration", f"It is both a {' and a '.join(bases)}.", "Share fields in a ws.Record."
+            )
         for name in self._options:
             if name not in self._allowed:
                 self._report("unknown_option", f"A {self._kind} has no option {name!r}.", suggest(name, self._allowed))
@@ -91,18 +114,20 @@ class TableBuilder:
                 self._fields[name] = reader.field(self._cls, name)
             except BadAnnotation as error:
                 self._report("invalid_type", error.message, error.repair, name)
+                self._fields[name] = t.Field(name, t.AnyType())
+                self._untyped.add(name)
                 continue
             if problem := wrong_default(self._fields[name]):
                 self._report("invalid_default", problem, field=name)
             elif self._kind == "singleton" and self._fields[name].default is None:
                 self._report("invalid_default", "A singleton starts as its defaults, so it needs one.", field=name)
-        annotated = inspect.get_annotations(self._cls)
         for name, value in vars(self._cls).items():
-            plain = isinstance(value, int | float | str | bytes | None)
-            if plain and name not in annotated and not name.startswith("_"):
+            if not name.startswith("_") and isinstance(value, _VALUES) and not _is_annotated(self._cls, name):
                 self._report("invalid_field", "It has a value but no type.", "Annotate it, or mark it ClassVar.", name)
 
     def _check_name(self, field: t.Field, schema: TableSchema) -> None:
+        if not field.name.isidentifier():
+            self._report("invalid_field", "The name is not a Python identifier.", "Rename the field.", field.name)
         if sum(column.name.lower() == field.name.lower() for column in schema.columns) > 1:
             message = "The name collides with a built-in column or another field; SQL ignores case."
             self._report("reserved_name", message, "Rename the field.", field.name)
@@ -150,7 +175,7 @@ class TableBuilder:
         if self._kind != "component":
             return None
         key = component_key(self._cls, self._config)
-        if not KEY_PATTERN.fullmatch(key):
+        if "key" in self._options and not KEY_PATTERN.fullmatch(key):
             self._report("invalid_option", f"The key {quote(key)} is not of the form 'namespace:name'.")
         return key
 
@@ -188,7 +213,8 @@ class TableBuilder:
         counted = [name for name, field in self._fields.items() if AutoIncrement in field.marks]
         names = self._options.get("primary_key", counted[0] if len(counted) == 1 else None)
         if names is None:
-            self._report("invalid_key", "A table needs a primary key.", 'Add primary_key="field" to the class.')
+            if not self._untyped:  # One of those may have been meant as the auto-increment key.
+                self._report("invalid_key", "A table needs a primary key.", 'Add primary_key="field" to the class.')
             return ()
         columns = self._columns("primary_key", names)
         for position, field in enumerate(self._fields.values()):
@@ -258,13 +284,21 @@ def component_key(cls: type[rows.Row], config: Config) -> str:
     return str(cls.__declaration__.options.get("key", default))
 
 
+def _is_annotated(cls: type[rows.Row], name: str) -> bool:
+    """A subclass may give a ClassVar a new value, but not a field a new default: msgspec would ignore that."""
+    owners = (cls,) if name in cls.__struct_fields__ else [base for base in cls.__mro__ if issubclass(base, rows.Row)]
+    return any(name in own_annotations(owner) for owner in owners)
+
+
 def wrong_default(field: t.Field, keys: values.StaticKeys | None = None) -> str | None:
     """What is wrong with the field's default, or with one of a record inside it."""
     nested = [inner for kind in t.walk(field.type) if isinstance(kind, t.RecordType) for inner in kind.fields]
     for checked in (field, *nested):
         try:
             if checked.default is not None:
-                values.packer(checked.type, keys or {})(checked.default())
+                json_form.writer(checked.type)(values.packer(checked.type, keys or {})(checked.default()))
         except values.Mismatch as mismatch:
             return mismatch.describe(f"The default of {checked.name}")
+        except Exception as error:
+            return f"The default of {checked.name} raised {type(error).__name__}: {str(error).rstrip('.')}."
     return None

@@ -4,11 +4,10 @@ A folder's modules stay in `sys.modules` after loading, so a test that imports a
 world uses. Loading another folder sets them aside, and they return if their folder is loaded again unchanged.
 """
 
-import ast
 import builtins
 import sys
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
@@ -16,8 +15,6 @@ from types import CodeType, ModuleType
 from typing import Any
 
 PACKAGES = ("schema", "reducers", "migrations")
-MAX_REMEMBERED_FOLDERS = 64
-_ENGINE = __name__.partition(".")[0]
 
 lock = threading.RLock()
 _remembered: dict[Path, "FolderImports"] = {}
@@ -32,6 +29,8 @@ class FolderImports:
         self.folder = folder
         self.sources: dict[Path, bytes] = {}
         self._roots = set(PACKAGES)
+        self._shared = {__name__.partition(".")[0]}
+        """Top-level modules that are known to be no world's own."""
         self._set_aside: dict[str, ModuleType] = {}
 
     @classmethod
@@ -46,8 +45,8 @@ class FolderImports:
             if first_load:
                 imports._adopt()
         _remembered[folder] = imports
-        if len(_remembered) > MAX_REMEMBERED_FOLDERS:
-            del _remembered[next(iter(_remembered))]
+        for gone in [known for known in _remembered if not known.exists()]:
+            del _remembered[gone]
         imports.activate()
         return imports
 
@@ -56,33 +55,29 @@ class FolderImports:
             previous = FolderImports.active
             if previous is self:
                 return
-            if previous is not None:
+            if previous in sys.meta_path:
                 sys.meta_path.remove(previous)
+            present = _take_modules(previous._roots if previous else PACKAGES)
             if previous is not None:
-                previous._set_aside = _take(previous._roots)
-            elif (home := _home()) and home != self.folder:
+                previous._set_aside = present
+            elif (home := _home(present)) and home != self.folder:
                 # Imported the ordinary way, as by a test module, before any world was loaded.
-                other = _remembered[home] = FolderImports(home)
-                other._adopt()
-                _take(other._roots)
-            else:
-                _take(PACKAGES)
+                _remembered[home] = FolderImports(home)
+                _remembered[home]._keep(present)
             sys.modules.update(self._set_aside)
             sys.meta_path.insert(0, self)
             FolderImports.active = self
 
     def _adopt(self) -> None:
-        """Take over the folder's modules that are imported already, with the neighbours that they import."""
-        pending = list(PACKAGES) if _home() == self.folder else []
-        for root in pending:
-            self._roots.add(root)
-            for name, module in _under([root]).items():
-                self._set_aside[name] = module
-                file = Path(getattr(module, "__file__", None) or "").resolve()
-                if file.suffix == ".py" and file.exists():
-                    self.sources[file] = file.read_bytes()
-                    neighbours = _imported_roots(self.sources[file]) - {*pending, _ENGINE}
-                    pending += [other for other in neighbours if _folder_of(sys.modules.get(other)) == self.folder]
+        present = {name: module for name, module in list(sys.modules.items()) if name.partition(".")[0] in PACKAGES}
+        if _home(present) == self.folder:
+            self._keep(present)
+
+    def _keep(self, modules: dict[str, ModuleType]) -> None:
+        self._set_aside |= modules
+        self._roots |= {name.partition(".")[0] for name in modules}
+        files = [Path(file) for module in modules.values() if (file := getattr(module, "__file__", None))]
+        self.sources |= {file.resolve(): file.read_bytes() for file in files if file.exists()}
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         root = name.partition(".")[0]
@@ -90,11 +85,21 @@ class FolderImports:
             return None
         spec = self._find_here(name)
         if spec is not None and root not in self._roots:
-            others = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
-            if root == _ENGINE or any(other and not _in_a_world(other) for other in others):
+            others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
+            if any(found and not _world_of(found) for found in (finder.find_spec(name, path) for finder in others)):
                 return None
             self._roots.add(root)
         return spec
+
+    def _settle(self, root: str) -> None:
+        """A helper module that was imported the ordinary way goes to the world that it came from."""
+        home = _world_of(getattr(sys.modules[root], "__spec__", None))
+        if home is None or self._find_here(root) is None:
+            self._shared.add(root)
+        elif home == self.folder:
+            self._keep({name: module for name, module in list(sys.modules.items()) if name.partition(".")[0] == root})
+        else:
+            _remembered.setdefault(home, FolderImports(home))._keep(_take_modules([root]))
 
     def _find_here(self, name: str) -> ModuleSpec | None:
         base = self.folder.joinpath(*name.split("."))
@@ -111,10 +116,13 @@ class FolderImports:
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
         """An import inside a reducer finds its own world's code, whichever world was loaded last."""
-        if level == 0 and name.partition(".")[0] not in self._roots and name in sys.modules:
+        root = name.partition(".")[0]
+        if level == 0 and root in self._shared:
             return builtins.__import__(name, globals, locals, fromlist, level)
         with lock:
             self.activate()
+            if level == 0 and root not in self._roots and root in sys.modules:
+                self._settle(root)
             return builtins.__import__(name, globals, locals, fromlist, level)
 
 
@@ -134,36 +142,24 @@ class _Loader(SourceFileLoader):
         super().exec_module(module)
 
 
-def _under(roots: Collection[str]) -> dict[str, ModuleType]:
-    return {name: module for name, module in list(sys.modules.items()) if name.partition(".")[0] in roots}
+def loaded_files() -> list[Path]:
+    """Those of the active world, its helper modules included."""
+    return list(FolderImports.active.sources) if FolderImports.active else []
 
 
-def _take(roots: Collection[str]) -> dict[str, ModuleType]:
-    return {name: sys.modules.pop(name) for name in _under(roots)}
+def _take_modules(roots: Container[str]) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in roots}
 
 
-def _home() -> Path | None:
-    """The folder that the imported world packages came from."""
-    return next(filter(None, (_folder_of(sys.modules.get(name)) for name in PACKAGES)), None)
+def _world_of(spec: ModuleSpec | None) -> Path | None:
+    """The world folder that a top-level module lies in."""
+    places = spec and (spec.submodule_search_locations or ([spec.origin or ""] if spec.has_location else []))
+    homes = [Path(place).resolve().parent for place in places or ()]
+    in_worlds = all((home / "schema").is_dir() and (home / "reducers").is_dir() for home in homes)
+    return homes[0] if homes and in_worlds else None
 
 
-def _folder_of(module: ModuleType | None) -> Path | None:
-    """Where a top-level module or package is."""
-    places = [*getattr(module, "__path__", ()), getattr(module, "__file__", None)]
-    return Path(places[0]).resolve().parent if places[0] else None
-
-
-def _in_a_world(spec: ModuleSpec) -> bool:
-    """Such a module is found only because its world folder is on the path, and is no library."""
-    places = spec.submodule_search_locations or [spec.origin or ""]
-    return all((Path(place).parent / "reducers").is_dir() for place in places if place) and any(places)
-
-
-def _imported_roots(source: bytes) -> set[str]:
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):  # It has been edited since, and loading will say so.
-        return set()
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
-    return {name.partition(".")[0] for name in names}
+def _home(modules: dict[str, ModuleType]) -> Path | None:
+    """The folder that these world packages came from."""
+    places = [place for name in PACKAGES for place in getattr(modules.get(name), "__path__", ())]
+    return Path(places[0]).resolve().parent if places else None

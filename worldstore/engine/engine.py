@@ -43,17 +43,16 @@ class Engine:
         """Every checker of a static reference holds this very dict, so a reload changes it in place."""
         self.reducers = {s.name: Reducer(s, keys) for s in (*module.reducers.values(), *builtin_reducers())}
         self._time_ns = nanosecond_reader(clock)
-        self._new_seed = _seed_source(seed)
         self._max_record_bytes = module.config.limits.transaction_bytes
         # Re-entrant so that a reducer that calls back into its world gets an error, and not a deadlock.
         self._lock = threading.RLock()
         self._busy = False
         self._closed = False
         self._trust_state = True
-        self._use(State(module, keys))
-        self.folder = (
-            None if data is None else DataFolder(files, data, self.stored_schema, module.config.storage, self.state)
-        )
+        state, config = State(module, keys), module.config.storage
+        self.folder = None if data is None else DataFolder(files, data, self.stored_schema, config, state)
+        self._new_seed = _seed_source(seed, state.tx)
+        self._use(state)
         self.last_tx = self.state.tx
         """The highest number given out. After a storage failure the state goes back, and this does not."""
         self.log = Log() if self.folder is None else self.folder.log
@@ -70,6 +69,7 @@ class Engine:
                 self._run(work, blame, function, {})
                 self._commit(work, name, {}, log_all=True)
             finally:
+                self._busy = False
                 self._end(work)
 
     @contextmanager
@@ -100,6 +100,7 @@ class Engine:
                 json = None if result is None and reducer.may_return_none else reducer.result_to_json(result)
                 return self._commit(work, reducer.name, bound[1]), result, json
             finally:
+                self._busy = False  # Here, since an interrupt can come at the start of `_end`.
                 self._end(work)
 
     def call_together(
@@ -126,6 +127,7 @@ class Engine:
                 name, arguments = ("world.batch", {"calls": logged}) if batch else (calls[0][0].name, calls[0][1][1])
                 return self._commit(work, name, arguments), results, json
             finally:
+                self._busy = False
                 self._end(work)
 
     @contextmanager
@@ -139,6 +141,7 @@ class Engine:
                 self._run(work, "on_event", lambda tx: None, {})
                 self._commit(work, "world.transaction", {})
             finally:
+                self._busy = False
                 self._end(work)
 
     @contextmanager
@@ -154,6 +157,7 @@ class Engine:
     def viewing(self) -> Iterator[WriteSet]:
         """`reading`, for code that reads as a transaction does."""
         with self.reading():
+            self._end(self._work)
             self._work.caller = ADMIN_CALLER
             try:
                 yield self._work
@@ -213,6 +217,8 @@ class Engine:
             self._check_open()
             raise self.log.error()
         work, now = self._work, self._time_ns() // 1000
+        if work.writes or work.extras is not None:  # An interrupt cut the last transaction's `_end` short.
+            self._end(work)
         work.now = now if now > self.state.time else self.state.time
         work.caller = caller
         self._busy = True
@@ -224,7 +230,6 @@ class Engine:
             for block in work.extras.loans:
                 block.end_loan()
             work.extras = None
-        self._busy = False
 
     def _run(self, work: WriteSet, name: str, function: Callable[..., Any], arguments: Any) -> Any:
         tx = Transaction(work)
@@ -277,9 +282,9 @@ class Engine:
         return commit.tx
 
 
-def _seed_source(seed: int | None) -> Callable[[], bytes]:
+def _seed_source(seed: int | None, opened_at_tx: int) -> Callable[[], bytes]:
     """A call that is rolled back uses up its seed too, so a caller cannot look at a roll and then take it."""
     if seed is None:
         return lambda: secrets.token_bytes(16)
-    counter = itertools.count()
+    counter = itertools.count(opened_at_tx << 64)  # so that a reopened world does not repeat its rolls
     return lambda: hashlib.sha256(f"{seed}:{next(counter)}".encode()).digest()[:16]

@@ -1,6 +1,7 @@
 """An open data folder: its lock, its log and its checkpoints."""
 
 import logging
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from worldstore.changes.codec import CommitCodec
 from worldstore.changes.commit import Commit
 from worldstore.declare.config import StorageConfig
 from worldstore.declare.stored import StoredSchema
-from worldstore.errors import DamagedData, StorageFailed, UsageError
+from worldstore.errors import DamagedData, StorageFailed
 from worldstore.storage import checkpoint, segment
 from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder, sync_file, write_atomically
 from worldstore.storage.lock import FolderLock
@@ -22,6 +23,7 @@ from worldstore.tables.pinned import PinnedRows
 
 KEPT_CHECKPOINTS = 2
 DAMAGED_FOLDER = "damaged"
+_SCRATCH = re.compile(rf"[0-9]{{20}}(\.log)?{re.escape(SCRATCH_SUFFIX)}(\.wal)?")
 
 logger = logging.getLogger("worldstore")
 
@@ -32,10 +34,6 @@ class DataFolder:
         self.files = files
         self.path = path
         self._schema = schema
-        if "?" in str(path.resolve()):
-            # DuckDB takes what follows it for a URL's query, and puts its own files elsewhere.
-            message = f"The data folder's path has a question mark, so no checkpoint could be written: {path.resolve()}"
-            raise UsageError("invalid_data_folder", message, "Use another folder.")
         with as_storage_error(f"open the data folder {path}"):
             make_durable_folder(files, path)
             self.lock = FolderLock(path)
@@ -50,15 +48,16 @@ class DataFolder:
                 raise
         for warning in self.warnings:
             logger.warning("%s", warning)
-        found = Manifest(recovery.world_id or str(uuid.uuid4()), recovery.epoch, 0, state.tx)
-        self.log = CommitLog(files, path, found, schema, config.segment_bytes)
+        newest_segment = recovery.tail.first_tx if recovery.tail else 0
+        found = Manifest(recovery.world_id or str(uuid.uuid4()), recovery.epoch, newest_segment, state.tx)
+        self.log = CommitLog(files, path, found, schema, config.segment_bytes, sealed=found == recovery.manifest)
         self.checkpoint_tx = recovery.checkpoint.tx if recovery.checkpoint else 0
         self.replayed_bytes = recovery.replayed_bytes
 
     def _repair(self, recovery: Recovery) -> None:
         for folder in (self.path / segment.FOLDER, self.path / checkpoint.FOLDER):
             for name in self.files.names(folder):
-                if name.endswith((SCRATCH_SUFFIX, f"{SCRATCH_SUFFIX}.wal")):
+                if _SCRATCH.fullmatch(name):
                     self.files.remove(folder / name)
         for unsound in recovery.unsound:
             self.files.rename(unsound.path, self._aside(unsound.path.name))
@@ -92,6 +91,8 @@ class DataFolder:
                 Recovery(self.files, self.path, self._schema, state).run(stop_at_tx=self.log.durable_tx)
 
     def write_checkpoint(self, tx: int, time: int, tables: Sequence[PinnedRows]) -> None:
+        if self.log.forked:
+            raise StorageFailed("storage_failed", "The world belongs to the parent of this process.")
         self.log.sync(tx)
         info = checkpoint.CheckpointInfo(self.log.world_id, self.log.epoch, tx, time, self._schema)
         with as_storage_error("write a checkpoint"):

@@ -1,5 +1,6 @@
 """The one interface to the disk. Tests subclass it to record operations and inject faults."""
 
+import errno
 import hashlib
 import os
 import sys
@@ -70,10 +71,16 @@ class Files:
 
 
 def make_durable_folder(files: Files, folder: Path) -> None:
+    """A folder that exists is synced too: whoever made it may have been killed, or have failed, before doing so."""
     if not folder.is_dir():
         make_durable_folder(files, folder.parent)
         files.make_folder(folder)
+    try:
         files.sync_folder(folder.parent)
+    except OSError as error:
+        # A parent that cannot be synced at all, such as the read-only one of a mounted volume.
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EROFS):
+            raise
 
 
 def sync_file(files: Files, path: Path, parts: Sequence[bytes] = (), mode: int = 0o666) -> None:

@@ -2,11 +2,13 @@
 
 import contextlib
 import logging
+import os
 import secrets
 import threading
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from worldstore.declare.stored import StoredSchema
 from worldstore.errors import StorageFailed
@@ -59,7 +61,10 @@ class CommitLog(Log):
     Each writer starts a new segment, under a higher epoch, at its first commit. Reading writes nothing.
     """
 
-    def __init__(self, files: Files, folder: Path, found: Manifest, schema: StoredSchema, segment_bytes: int) -> None:
+    def __init__(
+        self, files: Files, folder: Path, found: Manifest, schema: StoredSchema, segment_bytes: int, *, sealed: bool
+    ) -> None:
+        """`found` is how far the log reaches, and `sealed` whether the manifest on disk says just that."""
         super().__init__(found.durable_tx)
         self.world_id = found.world_id
         self.epoch = found.epoch + 1
@@ -68,11 +73,21 @@ class CommitLog(Log):
         self._folder = folder
         self._schema = schema
         self._segment_bytes = segment_bytes
-        self._queue: deque[bytes] = deque()
+        self._found = found
+        self._sealed = sealed
+        self._process = os.getpid()
+        self._queue: list[bytes] = []
         self._appended_bytes = 0
         self._flush_lock = threading.Lock()
         self._handle: int | None = None
-        self._first_tx = self._salt = self._size = 0
+        self._salt = self._size = 0
+        self._unfinished = False
+        """Whether the segment may hold bytes beyond `_size`."""
+
+    @property
+    def forked(self) -> bool:
+        """Whether this is a copy in a child process, which must leave the parent's files alone."""
+        return os.getpid() != self._process
 
     def append(self, record: bytes) -> None:
         self._queue.append(record)
@@ -89,33 +104,43 @@ class CommitLog(Log):
             super().sync(tx)
 
     def _flush(self) -> None:
+        """An interrupt, such as Ctrl-C, is no failure: the group stays queued, and the next flush writes it anew."""
+        if self.forked:
+            self._fail(RuntimeError("the world was opened before a fork, and belongs to the parent process"))
         if self.failure is not None or not self._queue:
             return
         try:
-            records = [self._queue.popleft() for _ in range(len(self._queue))]
-            handle = self._handle
-            if handle is None or self._size >= self._segment_bytes:
-                handle = self._start_segment()
-            size = self._write_frame(handle, records)
-            self._files.sync(handle)
-            self._size += size
-            self.durable_tx += len(records)
-            self.written_bytes += sum(map(len, records))
-            self.syncs += 1
-            if not self._queue:
-                # No next group will vouch for this one, and without that, damage to it would pass for a torn tail.
-                self._size += self._write_frame(handle, [])
-        except BaseException as error:
+            self._write_group()
+        except Exception as error:
             self._abandon(error)
-            if not isinstance(error, Exception):
-                raise
         self.on_durable()
 
+    def _write_group(self) -> None:
+        records, handle = self._queue[:], self._handle
+        count, payload_bytes = len(records), sum(map(len, records))
+        if handle is None or self._size >= self._segment_bytes:
+            handle = self._start_segment()
+        size = self._write_frame(handle, records)
+        self._files.sync(handle)
+        # Python runs signal handlers at calls and loops, so an interrupt cannot come between these lines.
+        del self._queue[:count]
+        self._size, self._unfinished = size, False
+        self.durable_tx += count
+        self.written_bytes += payload_bytes
+        self.syncs += 1
+        if not self._queue:
+            # No next group will vouch for this one, and without that, damage to it would pass for a torn tail.
+            self._size, self._unfinished = self._write_frame(handle, []), False
+
     def _write_frame(self, handle: int, records: list[bytes]) -> int:
+        """Gives the segment's size with the frame."""
+        if self._unfinished:
+            self._files.truncate(handle, self._size)
+        self._unfinished = True
         parts = segment.encode_frame(self._salt, self.durable_tx + 1, self.durable_tx, records)
         for part in parts:
             self._files.write(handle, part)
-        return sum(map(len, parts))
+        return self._size + sum(map(len, parts))
 
     def _start_segment(self) -> int:
         self._close_segment()
@@ -123,26 +148,26 @@ class CommitLog(Log):
         header = segment.encode_header(segment.SegmentHeader(self.world_id, self.epoch, first_tx, salt, self._schema))
         path = segment.segment_path(self._folder, first_tx)
         make_durable_folder(self._files, path.parent)
+        self._found, self._sealed = Manifest(self.world_id, self.epoch, first_tx, self.durable_tx), False
         write_atomically(self._files, path, header)
-        self._first_tx, self._salt, self._size = first_tx, salt, len(header)
-        self._write_manifest()
+        write_manifest(self._files, self._folder, self._found)
+        self._salt, self._size, self._unfinished = salt, len(header), False
         self._handle = self._files.open(path)
         return self._handle
 
     def _close_segment(self) -> None:
         if self._handle is not None:
+            if self._unfinished:
+                self._files.truncate(self._handle, self._size)
             self._files.sync(self._handle)
             handle, self._handle = self._handle, None
             self._files.close(handle)
-
-    def _write_manifest(self) -> None:
-        write_manifest(self._files, self._folder, Manifest(self.world_id, self.epoch, self._first_tx, self.durable_tx))
 
     def _abandon(self, cause: BaseException) -> None:
         """After a failed fsync, the page cache may show bytes that the disk never got. Cut them off, if it will."""
         self._fail(cause)
         handle, self._handle = self._handle, None
-        if handle is not None:
+        if handle is not None and not self.forked:
             with contextlib.suppress(OSError):
                 self._files.truncate(handle, self._size)
                 self._files.sync(handle)
@@ -151,16 +176,18 @@ class CommitLog(Log):
 
     def stop(self, cause: BaseException) -> None:
         with self._flush_lock:
-            self._flush()
-            self._abandon(cause)
+            try:
+                self._flush()
+            finally:
+                self._abandon(cause)
 
     def seal(self) -> None:
         """Record a clean shutdown: from now on, any loss from the log is damage and not a torn tail."""
         with self._flush_lock:
             self._flush()
-            if self._handle is not None:
+            if self.failure is None and self.durable_tx and not self._sealed:
                 try:
                     self._close_segment()
-                    self._write_manifest()
+                    write_manifest(self._files, self._folder, replace(self._found, durable_tx=self.durable_tx))
                 except OSError as error:
                     self._abandon(error)

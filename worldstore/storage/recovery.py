@@ -2,15 +2,18 @@
 
 | What is found | What happens |
 | --- | --- |
-| A checkpoint whose hash does not match | It is reported, and the one before it is tried |
+| A checkpoint whose hash does not match, or on a bad sector | It is reported, and the one before it is tried |
 | A bad segment header, a missing segment, a file of another world | Refused |
 | A bad frame in any segment but the newest | Refused |
+| A sound frame that does not fit the state before it | Refused |
 | A bad frame or an early end, where a later frame, a checkpoint or the manifest says more was durable | Refused |
 | A bad frame after all that was known to be durable | A torn tail: reported, for the caller to cut |
 | A stored schema that is not the declared one | Refused |
 """
 
+import errno
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from worldstore.changes.codec import CommitCodec
@@ -18,7 +21,7 @@ from worldstore.changes.commit import Rebase
 from worldstore.declare.stored import StoredSchema, differences
 from worldstore.errors import DamagedData, SchemaChanged
 from worldstore.storage import manifest
-from worldstore.storage.checkpoint import Checkpoint, list_checkpoints, load_checkpoint
+from worldstore.storage.checkpoint import Checkpoint, CheckpointInfo, list_checkpoints, load_checkpoint
 from worldstore.storage.envelope import RESTORE_HINT
 from worldstore.storage.files import Files
 from worldstore.storage.segment import Frame, Segment, list_segments, segment_path
@@ -30,6 +33,7 @@ class Tail:
     """The newest segment: where its sound frames end, and what follows them."""
 
     path: Path
+    first_tx: int
     end: int
     torn: bytes
 
@@ -43,6 +47,7 @@ class Recovery:
         self._codec = CommitCodec({id: table.schema for id, table in state.stored.items()})
         self.world_id: str | None = None
         self.epoch = 0
+        self.manifest: manifest.Manifest | None = None
         self.checkpoint: Checkpoint | None = None
         self.unsound: list[Checkpoint] = []
         self.replayed_bytes = 0
@@ -76,13 +81,13 @@ class Recovery:
             cause = "a frame is damaged" if end < len(newest.data) else "the log ends early"
             problem = f"{cause}, and transactions {next_tx} to {durable_tx} were durable"
             raise DamagedData(newest.path, end, problem, RESTORE_HINT)
-        self.tail = Tail(newest.path, end, newest.data[end:])
+        self.tail = Tail(newest.path, newest.header.first_tx, end, newest.data[end:])
+        if self.manifest is None and self._state.tx:
+            self.warnings.append(f"{self._folder / manifest.NAME} is missing, so the log's end is not checked.")
 
     def _read_manifest(self, segments: list[int]) -> int:
-        found = manifest.read_manifest(self._files, self._folder)
+        found = self.manifest = manifest.read_manifest(self._files, self._folder)
         if found is None:
-            if segments[1:] or list_checkpoints(self._files, self._folder):
-                self.warnings.append(f"{self._folder / manifest.NAME} is missing, so the log's end is not checked.")
             return 0
         if found.newest_segment not in segments:
             path = segment_path(self._folder, found.newest_segment)
@@ -102,14 +107,29 @@ class Recovery:
 
     def _load_checkpoint(self, checkpoints: list[Checkpoint]) -> None:
         for checkpoint in checkpoints:
-            if self._files.sha256(checkpoint.path) == checkpoint.sha256:
-                self._check_world(load_checkpoint(checkpoint, self._state).world_id, checkpoint.path)
+            if self._is_sound(checkpoint):
+                load_checkpoint(checkpoint, self._state, partial(self._check_checkpoint, checkpoint))
                 self.checkpoint = checkpoint
                 return
             self.unsound.append(checkpoint)
             unlogged = [table.name for table in self._schema.tables if table.durability == "checkpoint"]
             loss = f" Updates to {', '.join(unlogged)} go back to the checkpoint before it." if unlogged else ""
             self.warnings.append(f"{checkpoint.path} does not match its hash, so the log was replayed past it.{loss}")
+
+    def _is_sound(self, checkpoint: Checkpoint) -> bool:
+        try:
+            return self._files.sha256(checkpoint.path) == checkpoint.sha256
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            return False
+
+    def _check_checkpoint(self, checkpoint: Checkpoint, info: CheckpointInfo) -> None:
+        self._check_world(info.world_id, checkpoint.path)
+        self._check_schema(info.schema)
+        if info.tx != checkpoint.tx:
+            problem = f"the checkpoint is of transaction {info.tx}, and its name says {checkpoint.tx}"
+            raise DamagedData(checkpoint.path, 0, problem, "Move it aside.")
 
     def _replay(self, segment: Segment, next_tx: int, stop_at_tx: int | None) -> tuple[int, int]:
         """Check every frame and apply the new ones. Gives the next transaction, and where the sound frames end."""
@@ -134,4 +154,9 @@ class Recovery:
             if isinstance(record, Rebase):
                 problem = f"transaction {record.tx} needs the checkpoint {record.checkpoint_hash}, which is not sound"
                 raise DamagedData(segment.path, frame.offset, problem, RESTORE_HINT)
-            self._state.apply(record)
+            try:
+                self._state.apply(record)
+            except (LookupError, TypeError, ValueError) as error:
+                problem = f"transaction {record.tx} does not fit the state before it ({error})"
+                hint = f"Files of two copies of the world may have been mixed. {RESTORE_HINT}"
+                raise DamagedData(segment.path, frame.offset, problem, hint) from error

@@ -14,6 +14,7 @@ from worldstore.engine.clock import Clock
 from worldstore.engine.engine import Engine
 from worldstore.errors import Error, StorageFailed, UsageError, printable
 from worldstore.storage.files import Files
+from worldstore.storage.state import State
 from worldstore.world.calls import Permitted
 
 if TYPE_CHECKING:
@@ -28,11 +29,13 @@ class Runtime:
         self.engine = engine = Engine(module, data, clock, seed, files)
         try:
             self.warnings = [*(engine.folder.warnings if engine.folder else ()), *lifecycle.start(engine)]
+            self.permitted = {admin: Permitted(engine.reducers, admin=admin) for admin in (True, False)}
+            self.checkpointer = Checkpointer(engine, engine.folder) if engine.folder else None
         except BaseException:
             self._release()
             raise
-        self.permitted = {admin: Permitted(engine.reducers, admin=admin) for admin in (True, False)}
-        self.checkpointer = Checkpointer(engine, engine.folder) if engine.folder else None
+        self._closing = threading.RLock()
+        self._closed = False
         self._sql: SqlEngine | None = None
         self._sql_lock = threading.Lock()
         self._reload_lock = threading.Lock()
@@ -77,11 +80,18 @@ class Runtime:
             watcher.close()
 
     def close(self) -> None:
+        """Whichever thread calls this, the data folder is free when it returns."""
+        if self.engine.folder is not None and self.engine.folder.log.forked:
+            return
         if self.engine.usable():
             self._stop_watching()
-        final = self.engine.close()
-        if final is None:
-            return
+        self.engine.close()
+        with self._closing:
+            if not self._closed:
+                self._closed = True
+                self._shut_down(self.engine.state)
+
+    def _shut_down(self, final: State) -> None:
         try:
             if self._sql is not None:
                 self._sql.close()
