@@ -89,8 +89,8 @@ def _worldstore(folder: Path) -> Iterator[Round]:
             with world.transaction() as tx:
                 tx.spawn_many("bench:boar", len(points), at=points)
             elapsed = time.perf_counter() - started
-            # A copy of the open folder has only the log, as after a crash.
-            shutil.copytree(folder / "world" / "log", folder / "crashed" / "log")
+            # Without its checkpoints, a copy of the open folder has only what was logged.
+            shutil.copytree(folder / "world", folder / "crashed", ignore=shutil.ignore_patterns("checkpoints"))
         with ws.World.open(module, folder / "crashed") as world, world.transaction() as tx:
             _, position, *_ = tx.columns(*components)
             if not np.array_equal(np.stack([position.x, position.y, position.z], axis=1), points):

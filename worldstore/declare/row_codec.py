@@ -2,7 +2,7 @@
 
 import keyword
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
 from worldstore.declare import json_form, values
@@ -29,11 +29,14 @@ class RowCodec:
         self.unpackers = [values.unpacker(field.type) for field in schema.fields]
         self.to_json = json_form.writer(schema.record)
         self._parsers = {field.name: json_form.parser(field.type, keys) for field in schema.fields}
-        scope = {"cls": schema.cls, "Mismatch": Mismatch, "fail": self._fail, "unknown": self.position}
+        self.scope: dict[str, Any] = {
+            "cls": schema.cls,
+            **{f"unpack{at}": unpack for at, unpack in enumerate(self.unpackers)},
+        }
+        scope: dict[str, Any] = self.scope | {"Mismatch": Mismatch, "fail": self._fail, "unknown": self.position}
         scope |= {f"pack{at}": pack for at, pack in enumerate(self.packers)}
-        scope |= {f"unpack{at}": unpack for at, unpack in enumerate(self.unpackers)}
         compile_functions(f"{schema.name} rows", self._source(), scope)
-        self.pack, self.unpack, self.patch = scope["pack"], scope["unpack"], scope["patch"]  # type: ignore[assignment]
+        self.pack, self.unpack, self.patch = scope["pack"], scope["unpack"], scope["patch"]
 
     def pack_field(self, position: int, value: Any) -> t.Cell:
         try:
@@ -60,12 +63,20 @@ class RowCodec:
             raise write_error(mismatch, self.schema) from None
         return self.schema.positions[name]
 
+    def constructor(self, cells: Iterable[str]) -> str:
+        """Source that makes a row of these expressions for its cells, given the globals `scope`."""
+        arguments = []
+        for at, (field, cell) in enumerate(zip(self.schema.fields, cells, strict=True)):
+            value = cell if self.unpackers[at] is values.same else f"unpack{at}({cell})"
+            positional = at < len(getattr(self.schema.cls, "__match_args__", ()))
+            arguments.append(value if positional else f"**{{{field.name!r}: {value}}}")
+        return f"cls({', '.join(arguments)})"
+
     def _source(self) -> str:
         fields = self.schema.fields
         cells = tuple_of(f"c{at}" for at in range(len(fields)))
         pack = ["def pack(row):"]
         patch = ["def patch(cells, fields):", f" {cells} = cells", " for name in fields:", "  if False: pass"]
-        arguments = []
         for at, field in enumerate(fields):
             check = [
                 f"if not ({self._quick_test(at)}):",
@@ -74,10 +85,11 @@ class RowCodec:
             ]
             pack += [f" c{at} = {_attribute(field.name)}", *(f" {line}" for line in check)]
             patch += [f"  elif name == {field.name!r}:", f"   c{at} = fields[name]", *(f"   {line}" for line in check)]
-            value = f"c{at}" if self.unpackers[at] is values.same else f"unpack{at}(c{at})"
-            positional = at < len(getattr(self.schema.cls, "__match_args__", ()))
-            arguments.append(value if positional else f"**{{{field.name!r}: {value}}}")
-        unpack = ["def unpack(cells):", f" {cells} = cells", f" return cls({', '.join(arguments)})"]
+        unpack = [
+            "def unpack(cells):",
+            f" {cells} = cells",
+            f" return {self.constructor(f'c{at}' for at in range(len(fields)))}",
+        ]
         return "\n".join([*pack, f" return {cells}", *patch, "  else: unknown(name)", f" return {cells}", *unpack])
 
     def _quick_test(self, at: int) -> str:

@@ -20,7 +20,7 @@ from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.engine.clock import Clock, nanosecond_reader
 from worldstore.engine.constraints import check_constraints
 from worldstore.engine.events import run_event_hooks
-from worldstore.engine.net_change import MIN_COLUMN_ROWS, changed_rows, logged_part, net_change
+from worldstore.engine.net_change import MIN_COLUMN_ROWS, logged_part, net_change
 from worldstore.engine.reducer import Bound, Reducer
 from worldstore.engine.transaction import ENDED, Transaction, open_transaction
 from worldstore.engine.write_set import WriteSet
@@ -29,6 +29,8 @@ from worldstore.storage.data_folder import DataFolder
 from worldstore.storage.files import Files
 from worldstore.storage.log import Log
 from worldstore.storage.state import State
+
+_new = object.__new__
 
 
 class Engine:
@@ -232,7 +234,8 @@ class Engine:
             work.extras = None
 
     def _run(self, work: WriteSet, name: str, function: Callable[..., Any], arguments: Any) -> Any:
-        tx = Transaction(work)
+        tx = _new(Transaction)  # without the cost of its constructor
+        tx._work = work
         try:
             result = function(tx, **arguments)
             if work.extras is not None:
@@ -246,7 +249,7 @@ class Engine:
             tx._work = ENDED
         return result
 
-    def _commit(self, work: WriteSet, name: str, arguments: Any, *, log_all: bool = False) -> int:
+    def _commit(self, work: WriteSet, name: str, arguments: Any, log_all: bool = False) -> int:
         state, extras = self.state, work.extras
         rows: list[RowChange] = []
         columns: tuple[ColumnChange, ...] = ()
@@ -257,14 +260,18 @@ class Engine:
                 check_constraints(work, final=True)
                 rows, columns = net_change(work)
                 break
-            changed_rows(table, pending, rows)
+            table.differences(pending, rows)
         if not (rows or columns):
             return state.tx
         seed = None if extras is None else extras.seed
         commit = Commit(
             state.tx + 1, work.now, work.caller.logged, name, arguments, self.module.code_hash, rows, seed, columns
         )
-        record = self.codec.encode(commit if plain or log_all else logged_part(commit, state))
+        record = (
+            self.codec.encode_rows(commit)
+            if plain
+            else self.codec.encode(commit if log_all else logged_part(commit, state))
+        )
         if len(record) > self._max_record_bytes:
             message = f"The transaction takes {len(record)} bytes, and the limit is {self._max_record_bytes}."
             raise LimitExceeded("transaction_too_large", message, "Split it, or raise limits.transaction_bytes.")

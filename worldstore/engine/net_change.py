@@ -4,26 +4,13 @@ import msgspec
 import numpy as np
 
 from worldstore.changes.commit import ColumnChange, Commit, RowChange
-from worldstore.declare.types import Cell, Cells
 from worldstore.engine.overlay import Overlay
 from worldstore.engine.write_set import WriteSet
 from worldstore.storage.state import State
 from worldstore.tables.row_map import ABSENT
-from worldstore.tables.table import Table
 
 MIN_COLUMN_ROWS = 128
 """Fewer rows than this are quicker one by one than as columns."""
-
-_encode = msgspec.msgpack.encode
-
-
-def changed_rows(table: Table, pending: dict[Cell, Cells | None], rows: list[RowChange]) -> None:
-    """Add to `rows` those of `pending` that differ from the committed ones."""
-    for key, cells in pending.items():
-        before = table.read(key)
-        # Equal cells can still differ by the sign of a zero.
-        if before != cells or (cells and _encode(before) != _encode(cells)):
-            rows.append((table.id, key, cells))
 
 
 def net_change(work: WriteSet) -> tuple[list[RowChange], tuple[ColumnChange, ...]]:
@@ -39,7 +26,7 @@ def net_change(work: WriteSet) -> tuple[list[RowChange], tuple[ColumnChange, ...
             if len(deleted) >= MIN_COLUMN_ROWS:
                 columns.append(ColumnChange(table.id, "delete", deleted, {}))
                 pending = {key: cells for key, cells in pending.items() if cells is not None}
-        changed_rows(table, pending, rows)
+        table.differences(pending, rows)
     return rows, tuple(columns)
 
 

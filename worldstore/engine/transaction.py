@@ -32,7 +32,7 @@ from worldstore.engine.queries import Columns
 from worldstore.engine.spatial import Space
 from worldstore.engine.spawn_request import Request, SpawnOptions
 from worldstore.engine.table_view import TableReader, TableView
-from worldstore.engine.write_set import WriteSet
+from worldstore.engine.write_set import UNTOUCHED, WriteSet
 from worldstore.errors import UsageError
 
 A = TypeVar("A", bound=rows.Component)
@@ -94,10 +94,14 @@ class Transaction:
         table = work.components[component]
         if type(entity) is not int:
             entity = as_entity(entity)
-        cells = work.read(table, entity) if table in work.writes else table.read(entity)
-        if cells is None:
+        if table in work.writes:
+            cells = work.read(table, entity)
+            row = None if cells is None else table.unpack(cells)
+        else:
+            row = table.fetch(entity)
+        if row is None:
             raise work.missing(table, entity)
-        return table.unpack(cells)
+        return row
 
     @overload
     def find(self, entity: int, component: type[A]) -> A | None: ...
@@ -123,10 +127,14 @@ class Transaction:
         table = work.components[type(row)]
         if type(entity) is not int:
             entity = as_entity(entity)
-        if work.read(table, entity) is None:
+        pending = work.writes.get(table)
+        before = UNTOUCHED if pending is None else pending.get(entity, UNTOUCHED)
+        if before is None or (before is UNTOUCHED and not table.has(entity)):
             reshaping.add_component(work, table, entity, table.pack(row))
+        elif pending is None:
+            work.writes[table] = {entity: table.pack(row)}
         else:
-            work.write(table, entity, table.pack(row))
+            pending[entity] = table.pack(row)
 
     def patch(self, entity: int, component: Named, /, **fields: Any) -> None:
         """Change some fields of a component that the entity has."""
@@ -134,14 +142,16 @@ class Transaction:
         table = work.components[component]
         if type(entity) is not int:
             entity = as_entity(entity)
-        writes = work.writes
-        cells = work.read(table, entity) if table in writes else table.read(entity)
+        pending = work.writes.get(table)
+        cells = UNTOUCHED if pending is None else pending.get(entity, UNTOUCHED)
+        if cells is UNTOUCHED:
+            cells = table.read(entity)
         if cells is None:
             raise work.missing(table, entity)
-        if table in writes:
-            writes[table][entity] = table.patch(cells, fields)
+        if pending is None:
+            work.writes[table] = {entity: table.patch(cells, fields)}
         else:
-            writes[table] = {entity: table.patch(cells, fields)}
+            pending[entity] = table.patch(cells, fields)
 
     def remove(self, entity: int, component: Named) -> bool:
         """Take a component from a live entity. Returns whether it had one."""

@@ -1,6 +1,7 @@
 """One table's committed rows, and everything that indexes them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,11 @@ class Table:
     """
 
     read: Callable[[Cell], Cells | None]
+    fetch: Callable[[Cell], Any]
+    """`unpack` of `read`, in one step."""
+    has: Callable[[Cell], bool]
+    differences: Callable[[dict[Cell, Cells | None], list[tuple[int, Cell, Cells | None]]], None]
+    """Add to the list this table's id, the key and the cells of each pending row that is not as committed."""
     put: Callable[[Cell, Cells | None], None]
     """Insert or replace a row, or with `None` delete one that exists."""
 
@@ -45,6 +51,7 @@ class Table:
         self.chunks = ChunkTree(len(schema.spatial.axes)) if schema.spatial else None
         accessors = compile_accessors(self)
         self.read, self._read_row, self._write_row = accessors["read"], accessors["read_row"], accessors["write_row"]
+        self.fetch, self.has, self.differences = accessors["fetch"], accessors["has"], accessors["differences"]
         # An update never changes a primary key, so that index alone does not need the slow way.
         plain = self.chunks is None and all(index.columns == schema.primary_key for index in schema.indexes)
         self.put = accessors["put"] if plain else self.put_and_index
