@@ -1,69 +1,127 @@
+"""One bit changes in a file that was sound."""
+
+import errno
+import shutil
+
 import pytest
 
 import worldstore as ws
-from tests.storage.ledger import abandon, contents, entries, entries_on_opening, open_ledger, segments
-from worldstore.storage.files import Files
+from tests.storage.bank import (
+    BANK,
+    checkpoints,
+    contents,
+    flip,
+    killed,
+    pay,
+    pay_and_close,
+    pay_and_die,
+    payments,
+    refusal,
+    restore,
+    segments,
+)
+from tests.storage.disks import Disk
+from worldstore.declare.stored import stored_schema
+from worldstore.storage.recovery import Recovery
 from worldstore.storage.segment import Segment
+from worldstore.storage.state import State
 
-MARK_BYTES = 40
 
-
-def flip(path, offset):
-    content = bytearray(path.read_bytes())
-    content[offset] ^= 1 << offset % 8
-    path.write_bytes(content)
+def frames(data, first_tx=1):
+    return list(Segment(Disk(), data, first_tx).frames())
 
 
 @pytest.mark.parametrize("sealed", [True, False])
-def test_a_flip_anywhere_in_the_log_is_refused_and_changes_nothing(data, sealed):
-    world = open_ledger(data)
-    for _ in range(2):
-        world.call("record")
-    world.close() if sealed else abandon(world)
-    (log,) = segments(data)
-    for checkpoint in data.glob("checkpoints/*"):  # Without them, only the log and the manifest know.
-        checkpoint.unlink()
-    frames = list(Segment(Files(), data, 1).frames())
-    # All but the closing mark, which holds no transaction.
-    for offset in [*range(0, frames[0].offset, 401), *range(frames[0].offset, frames[-1].offset, 5)]:
-        flip(log, offset)
-        before = contents(data)
+def test_a_flip_in_any_frame_is_refused_or_costs_nothing(tmp_path, sealed):
+    (pay_and_close if sealed else pay_and_die)(tmp_path, 1)
+    shutil.rmtree(tmp_path / "checkpoints", ignore_errors=True)
+    files, (segment,) = contents(tmp_path), segments(tmp_path)
+    *vouched_for, last_mark = frames(tmp_path)
+    for frame in vouched_for:
+        for offset in range(frame.offset, frame.end):
+            flip(segment, offset)
+            error = refusal(tmp_path)
+            assert (error.path, error.offset) == (segment, frame.offset)
+            assert f"{segment}, offset {frame.offset}" in str(error)
+            flip(segment, offset)
+    for offset in range(last_mark.offset, last_mark.end):
+        restore(tmp_path, files)
+        flip(segment, offset)
+        with killed(tmp_path) as world:
+            assert (payments(world), len(world.warnings)) == (1, 1)
+
+
+def test_a_flip_in_any_byte_of_a_segment_header_or_the_manifest_is_refused(tmp_path):
+    pay_and_die(tmp_path, 1)
+    (segment,), manifest = segments(tmp_path), tmp_path / "manifest"
+    # Thousands of bytes, so this leaves out building the world around the recovery.
+    schema, state = stored_schema(BANK), State(BANK, {})
+    for path, size in ((segment, frames(tmp_path)[0].offset), (manifest, manifest.stat().st_size)):
+        for offset in range(size):
+            flip(path, offset)
+            with pytest.raises(ws.DamagedData) as raised:
+                Recovery(Disk(), tmp_path, schema, state).run()
+            assert (raised.value.path, raised.value.offset) == (path, 0)
+            flip(path, offset)
+
+
+def test_a_damaged_manifest_can_be_moved_aside_as_the_error_says(tmp_path):
+    pay_and_die(tmp_path, 2)
+    flip(tmp_path / "manifest", 30)
+    assert "move it aside" in refusal(tmp_path).hint
+    (tmp_path / "manifest").unlink()
+    with killed(tmp_path) as world:
+        assert payments(world) == 2
+
+
+def test_a_flip_in_an_older_segment_is_refused_even_under_a_checkpoint(tmp_path):
+    pay_and_die(tmp_path, 1)
+    pay_and_close(tmp_path, 1)
+    frame = frames(tmp_path)[2]
+    flip(segments(tmp_path)[0], frame.end - 1)
+    error = refusal(tmp_path)
+    assert (error.path, error.offset) == (segments(tmp_path)[0], frame.offset)
+
+
+def test_reading_the_log_reports_damage_done_since_opening(tmp_path):
+    with killed(tmp_path) as world:
+        world.call(pay)
+        frame = frames(tmp_path)[2]
+        flip(segments(tmp_path)[0], frame.end - 1)
         with pytest.raises(ws.DamagedData) as raised:
-            open_ledger(data)
-        damaged = max((frame.offset for frame in frames if frame.offset <= offset), default=0)
-        assert (raised.value.path, raised.value.offset, contents(data)) == (log, damaged, before)
-        flip(log, offset)
-    flip(log, frames[-1].offset + 9)
-    assert entries_on_opening(data)[0] == 2
+            world.log()
+        assert raised.value.offset == frame.offset
 
 
-def test_a_flip_in_an_old_segment_is_refused_though_a_checkpoint_covers_it(data):
-    for _ in range(2):
-        with open_ledger(data) as world:
-            world.call("record")
-    flip(segments(data)[0], segments(data)[0].stat().st_size - MARK_BYTES - 3)
-    with pytest.raises(ws.DamagedData, match=segments(data)[0].name):
-        open_ledger(data)
+@pytest.fixture
+def two_checkpoints(tmp_path):
+    with killed(tmp_path) as world:
+        for _ in range(2):
+            world.call(pay)
+            world.checkpoint()
+        world.call(pay)
+    return checkpoints(tmp_path)
 
 
-def test_a_flip_in_the_manifest_is_refused_until_it_is_moved_aside(data):
-    with open_ledger(data) as world:
-        world.call("record")
-    flip(data / "manifest", 30)
-    with pytest.raises(ws.DamagedData, match="move it aside"):
-        open_ledger(data)
-    (data / "manifest").unlink()
-    count, (warning,) = entries_on_opening(data)
-    assert (count, "manifest is missing" in warning) == (1, True)
+@pytest.mark.parametrize("count", [1, 2])
+def test_damaged_checkpoints_are_reported_and_passed_over(tmp_path, two_checkpoints, count):
+    damaged = two_checkpoints[::-1][:count]
+    for path in damaged:
+        flip(path, path.stat().st_size // 2)
+    with killed(tmp_path) as world:
+        assert payments(world) == 3
+        assert all(str(path) in warning for path, warning in zip(damaged, world.warnings, strict=True))
+    assert {path.name for path in (tmp_path / "damaged").iterdir()} == {path.name for path in damaged}
+    with killed(tmp_path) as world:
+        assert (payments(world), world.warnings) == (3, [])
 
 
-@pytest.mark.parametrize("damaged", [1, 2])
-def test_a_flipped_checkpoint_is_set_aside_and_the_log_makes_up_for_it(data, damaged):
-    with open_ledger(data) as world:
-        world.call("record")
-        world.checkpoint()
-        world.call("record")
-    for checkpoint in sorted(data.glob("checkpoints/*"))[-damaged:]:
-        flip(checkpoint, checkpoint.stat().st_size // 2)
-    with open_ledger(data) as world:
-        assert (entries(world), len(world.warnings), len(list(data.glob("damaged/*.duckdb")))) == (2, damaged, damaged)
+def test_a_checkpoint_on_a_bad_sector_is_passed_over(tmp_path, two_checkpoints):
+    class BadSector(Disk):
+        def sha256(self, path):
+            if path == two_checkpoints[1]:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().sha256(path)
+
+    with killed(tmp_path, BadSector()) as world:
+        assert (payments(world), len(world.warnings)) == (3, 1)

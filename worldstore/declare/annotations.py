@@ -1,7 +1,5 @@
 """From Python annotations to the type model."""
 
-import inspect
-import sys
 import types
 import typing
 from collections.abc import Callable, Mapping
@@ -14,7 +12,7 @@ import msgspec
 from worldstore.declare import types as t
 from worldstore.declare.identity import Identity
 from worldstore.declare.marks import Bind, Entity, Mark, OnDelete, RefTarget
-from worldstore.declare.rows import Row, StaticTable, snake_case
+from worldstore.declare.rows import Row, StaticTable, declaration_of, snake_case
 
 _PLAIN: dict[object, t.Type] = {
     bool: t.BoolType(),
@@ -31,19 +29,6 @@ _SUPPORTED = (
     "Use bool, int, float, a sized number, str, bytes, datetime, timedelta, an enum, ws.Entity, ws.Identity, "
     "ws.Ref[T], X | None, list[X], a fixed tuple, dict[str, X], a ws.Record or a union of records."
 )
-
-if sys.version_info >= (3, 14):
-    from annotationlib import Format
-
-    # Annotations are evaluated on demand. In this format an unknown name spoils only the annotation that holds it.
-    def own_annotations(cls: type) -> dict[str, Any]:
-        return inspect.get_annotations(cls, format=Format.FORWARDREF)
-
-    def signature_of(function: Callable[..., Any]) -> inspect.Signature:
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
-else:
-    own_annotations = inspect.get_annotations
-    signature_of = inspect.signature
 
 
 class BadAnnotation(Exception):
@@ -62,11 +47,10 @@ class Reader:
         self._open_records: list[type] = []
 
     def field(self, cls: type[Row], name: str, depth: int = 0) -> t.Field:
-        owner = next((base for base in cls.__mro__ if issubclass(base, Row) and name in own_annotations(base)), None)
-        if owner is None:
+        declared = declaration_of(cls, name)
+        if declared is None:
             raise BadAnnotation("It is inherited from a class that is not a ws.Record.", "Make that class one.")
-        scope = owner.__declaration__.scope | owner.__declaration__.local_types
-        kind, marks = self.marked(own_annotations(owner)[name], scope, depth)
+        kind, marks = self.marked(declared.annotations[name], declared.scope | declared.local_types, depth)
         return t.Field(name, kind, _default(cls, name), marks)
 
     def record(self, cls: type[Row], depth: int = 0) -> t.RecordType:
@@ -150,6 +134,7 @@ class Reader:
         return kind
 
     def _reference(self, table: Any) -> t.Type:
+        table = table.__forward_arg__ if isinstance(table, typing.ForwardRef) else table
         target = self._names.get(table, table) if isinstance(table, str) else table
         if not (isinstance(target, type) and issubclass(target, StaticTable)):
             raise BadAnnotation(f"ws.Ref takes a ws.StaticTable, not {getattr(target, '__name__', target)!r}.")

@@ -2,6 +2,8 @@
 
 import linecache
 from collections.abc import Iterable
+from functools import lru_cache
+from types import CodeType
 from typing import Any
 
 
@@ -9,8 +11,19 @@ def compile_functions(label: str, source: str, scope: dict[str, Any]) -> dict[st
     """Run `source` with `scope` as its globals, and return them. Only checked identifiers go into `source`."""
     filename = f"<worldstore {label}>"
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
-    exec(compile(source, filename, "exec"), scope)
+    exec(_own_copy(_compile(source, filename)), scope)
     return scope
+
+
+@lru_cache(maxsize=1024)
+def _compile(source: str, filename: str) -> CodeType:
+    """Compiling is most of the cost of opening a small world, which a test suite does over and over."""
+    return compile(source, filename, "exec")
+
+
+def _own_copy(code: CodeType) -> CodeType:
+    """The interpreter tunes a code object to the globals that it runs with, so two worlds must not share one."""
+    return code.replace(co_consts=tuple(_own_copy(c) if isinstance(c, CodeType) else c for c in code.co_consts))
 
 
 def tuple_of(items: Iterable[str]) -> str:

@@ -12,9 +12,9 @@ from typing import Any
 
 from worldstore.declare import rows
 from worldstore.declare import types as t
-from worldstore.declare.annotations import signature_of
 from worldstore.declare.archetypes import Archetype
 from worldstore.declare.config import check_config
+from worldstore.declare.lazy_annotations import signature_of
 from worldstore.declare.problems import Problems
 from worldstore.declare.reducers import Role, roles_of
 from worldstore.declare.schema import TableSchema

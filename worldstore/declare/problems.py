@@ -36,7 +36,7 @@ def place_of(owner: Any, field: str | None) -> tuple[str | None, int | None]:
     if field:
         linecache.checkcache(declaration.file)
         for number, text in enumerate(linecache.getlines(declaration.file)[declaration.line :], declaration.line + 1):
-            if re.match(rf"\s+{re.escape(field)}\s*:", text):
+            if re.match(rf"\s+{re.escape(field)}\s*[:=]", text):
                 return declaration.file, number
             if re.match(r"\s*class ", text):
                 break

@@ -14,12 +14,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, NewType, dataclass_transform, g
 
 import msgspec
 
+from worldstore.declare.lazy_annotations import annotations_in
+
 
 @dataclass(frozen=True)
 class Declaration:
-    """A class's keywords, and where it was written."""
+    """A class's own keywords and annotations, and where it was written."""
 
     options: dict[str, Any]
+    annotations: dict[str, Any]
     file: str
     line: int
     scope: dict[str, Any]
@@ -58,7 +61,7 @@ def _declaration(options: dict[str, Any], namespace: dict[str, Any], frame: Fram
         for name, value in (*around.items(), *namespace.items())
         if isinstance(value, type | NewType) or get_origin(value) is not None
     }
-    return Declaration(options, frame.f_code.co_filename, frame.f_lineno, scope, local_types)
+    return Declaration(options, annotations_in(namespace), frame.f_code.co_filename, frame.f_lineno, scope, local_types)
 
 
 if TYPE_CHECKING:
@@ -94,6 +97,12 @@ class StaticTable(Row):
 
 class Event(Row):
     """Something that happened. Events are only ever added."""
+
+
+def declaration_of(cls: type[Row], name: str) -> Declaration | None:
+    """That of the nearest class that annotates `name`."""
+    declarations = (base.__declaration__ for base in cls.__mro__ if issubclass(base, Row))
+    return next((declared for declared in declarations if name in declared.annotations), None)
 
 
 def snake_case(name: str) -> str:

@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from worldstore.declare import types as t
-from worldstore.declare.annotations import BadAnnotation, Reader, signature_of
+from worldstore.declare.annotations import BadAnnotation, Reader
+from worldstore.declare.lazy_annotations import signature_of
 from worldstore.declare.problems import Problems
 from worldstore.declare.table_builder import wrong_default
 from worldstore.declare.values import same

@@ -10,7 +10,7 @@ import msgspec
 
 from worldstore.declare import json_form, rows, values
 from worldstore.declare import types as t
-from worldstore.declare.annotations import BadAnnotation, Reader, own_annotations
+from worldstore.declare.annotations import BadAnnotation, Reader
 from worldstore.declare.config import Config
 from worldstore.declare.marks import AutoIncrement, Bind, Index, OnDelete, Unique
 from worldstore.declare.problems import Problems
@@ -126,8 +126,6 @@ class TableBuilder:
                 self._report("invalid_field", "It has a value but no type.", "Annotate it, or mark it ClassVar.", name)
 
     def _check_name(self, field: t.Field, schema: TableSchema) -> None:
-        if not field.name.isidentifier():
-            self._report("invalid_field", "The name is not a Python identifier.", "Rename the field.", field.name)
         if sum(column.name.lower() == field.name.lower() for column in schema.columns) > 1:
             message = "The name collides with a built-in column or another field; SQL ignores case."
             self._report("reserved_name", message, "Rename the field.", field.name)
@@ -286,8 +284,8 @@ def component_key(cls: type[rows.Row], config: Config) -> str:
 
 def _is_annotated(cls: type[rows.Row], name: str) -> bool:
     """A subclass may give a ClassVar a new value, but not a field a new default: msgspec would ignore that."""
-    owners = (cls,) if name in cls.__struct_fields__ else [base for base in cls.__mro__ if issubclass(base, rows.Row)]
-    return any(name in own_annotations(owner) for owner in owners)
+    declared = rows.declaration_of(cls, name)
+    return declared is cls.__declaration__ if name in cls.__struct_fields__ else declared is not None
 
 
 def wrong_default(field: t.Field, keys: values.StaticKeys | None = None) -> str | None:

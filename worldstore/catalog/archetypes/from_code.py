@@ -18,6 +18,7 @@ from worldstore.declare import values
 from worldstore.declare.archetypes import Archetype, Child, Part, Patch, Variant
 from worldstore.declare.loader import diagnose_exception
 from worldstore.declare.module import Module
+from worldstore.declare.problems import place_of
 from worldstore.errors import Error, quote
 
 _SETTINGS: dict[str, t.Type] = {
@@ -54,7 +55,7 @@ class CodeReader:
                     raise TypeError(f"{source.__name__} gave {quote(item)}, which is not a ws.Archetype")
                 yield item
         except Exception as error:
-            for problem in diagnose_exception(error, "archetypes_failed", None, Path(source.__code__.co_filename)):
+            for problem in diagnose_exception(error, "archetypes_failed", None, Path(place_of(source, None)[0] or "")):
                 self._report.include(problem)
 
     def _layer(self, archetype: Archetype) -> Layer:
