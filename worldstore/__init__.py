@@ -56,7 +56,9 @@ from worldstore.errors import (
     Unauthorized,
     UsageError,
 )
+from worldstore.history import Restored, Snapshot, Snapshots
 from worldstore.world.access import Access
+from worldstore.world.history import Past
 from worldstore.world.validation import validate
 from worldstore.world.world import World
 
@@ -87,13 +89,17 @@ __all__ = [
     "Module",
     "NotFound",
     "OnDelete",
+    "Past",
     "QueryError",
     "Record",
     "ReducerFailed",
     "Ref",
     "Rejected",
+    "Restored",
     "SchemaChanged",
     "Singleton",
+    "Snapshot",
+    "Snapshots",
     "SpawnContext",
     "StaticData",
     "StaticTable",

@@ -30,7 +30,8 @@ class StorageConfig(_Section):
 
 
 class HistoryConfig(_Section):
-    """All history is kept, so there is nothing to set."""
+    snapshot_seconds: Seconds | None = None
+    snapshots_kept: Count = 24
 
 
 class Limits(_Section):

@@ -39,7 +39,7 @@ class Checkpointer:
         with self._one_at_a_time, ExitStack() as pins:
             with self._engine.reading() as state:
                 covered_bytes, tx, now = self._folder.log.written_bytes, state.tx, state.time
-                tables = _pin(state, pins)
+                tables = state.pin(pins)
             self._write(tx, now, tables)
             self._covered_bytes = covered_bytes
             return tx
@@ -51,7 +51,7 @@ class Checkpointer:
         self._thread.join()
         with self._one_at_a_time, ExitStack() as pins:
             if self._folder.log.failure is None:
-                self._write(final.tx, final.time, _pin(final, pins))
+                self._write(final.tx, final.time, final.pin(pins))
 
     def _write(self, tx: int, now: int, tables: list[PinnedRows]) -> None:
         if self._folder.log.failure is not None:
@@ -89,10 +89,3 @@ class Checkpointer:
                 due = time.monotonic() + self._config.checkpoint_seconds
             self._wake.wait(max(0, min(due - time.monotonic(), threading.TIMEOUT_MAX)))
             self._wake.clear()
-
-
-def _pin(state: State, pins: ExitStack) -> list[PinnedRows]:
-    tables = [table.pin() for table in state.stored.values()]
-    for rows in tables:
-        pins.callback(rows.release)
-    return tables

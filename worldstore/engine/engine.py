@@ -1,5 +1,6 @@
 """The one writer. A reducer runs on its caller's thread, under one lock, and the fsync happens outside that lock."""
 
+import copy
 import hashlib
 import itertools
 import secrets
@@ -63,13 +64,48 @@ class Engine:
         self.state = state
         self._work = WriteSet(self.module, self.catalog, state, self._new_seed, open_transaction)
 
-    def run_own(self, name: str, function: Callable[[Transaction], None], blame: str = "A hook") -> None:
+    def empty_state(self) -> State:
+        return State(self.module, self._static_keys)
+
+    def detached(self, state: State) -> "Engine":
+        """An engine over another state of this world, which stores nothing."""
+        twin = copy.copy(self)
+        twin._lock, twin._busy, twin._closed = threading.RLock(), False, False
+        twin.folder, twin.log, twin.last_tx = None, Log(state.tx), state.tx
+        twin._use(state)
+        return twin
+
+    def rebase(self, state: State, reason: str) -> None:
+        """Go on from `state`, durably. Call it within `reading`."""
+        try:
+            self.stored.rebase(state, reason)
+            self._use(state)
+            self.last_tx = state.tx
+        except BaseException as error:
+            if self.log.durable_tx == state.tx:  # An interrupt came between the log and the memory.
+                self.log.stop(error)
+            raise
+
+    @property
+    def stored(self) -> DataFolder:
+        """`folder`, for what a world in memory cannot do."""
+        if self.folder is None:
+            raise UsageError("no_log", "A world in memory keeps no log and no history.", "Use World.open.")
+        return self.folder
+
+    def now(self) -> int:
+        """The time that a transaction would have."""
+        return max(self._time_ns() // 1000, self.state.time)
+
+    def run_own(
+        self, name: str, function: Callable[[Transaction], None], blame: str = "A hook", arguments: Any = None
+    ) -> int:
         """A transaction of the engine's. It logs all that it changes, `durability="checkpoint"` or not."""
         with self._lock:
             work = self._begin(ADMIN_CALLER)
             try:
                 self._run(work, blame, function, {})
-                self._commit(work, name, {}, log_all=True)
+                return self._commit(work, name, arguments or {}, log_all=True)
             finally:
                 self._busy = False
                 self._end(work)
@@ -187,7 +223,7 @@ class Engine:
     def check_key(self, caller: Caller, key: idempotency.RequestKey) -> None:
         """Raise if the key was used for another request."""
         with self.viewing() as work:
-            work.caller, work.now = caller, max(self._time_ns() // 1000, self.state.time)
+            work.caller, work.now = caller, self.now()
             idempotency.recall(work, key)
 
     def close(self) -> State | None:
@@ -209,8 +245,9 @@ class Engine:
     def _return_to_durable_state(self) -> None:
         if self.folder is None:
             raise self.log.error()
-        state = State(self.module, self._static_keys)
-        self.folder.reload(state)
+        state = self.empty_state()
+        if self.log.durable_tx:
+            self.folder.load(state, self.log.durable_tx)
         self._use(state)
         self._trust_state = True
 

@@ -26,17 +26,17 @@ MIN_LENT_ROWS = 2048
 
 def follow_catalog(work: WriteSet, *, running: bool) -> None:
     """One transaction's worth. While the world is running, a static key that live rows name may not go at all."""
-    _update_all(work)
+    update_all(work)
     if running:
         check_static_references(work)
     if offline.take_offline(work):
-        _update_all(work)  # Those that left may have held a unique value or a name that another was waiting for.
+        update_all(work)  # Those that left may have held a unique value or a name that another was waiting for.
     if not running:
         check_static_references(work)
     note_data_hash(work)
 
 
-def _update_all(work: WriteSet) -> None:
+def update_all(work: WriteSet) -> None:
     def current(kind: Kind) -> Template | None:
         template = work.catalog.template(kind.archetype, kind.variant) if kind.archetype else None
         return template if template and template.definition != kind.definition else None

@@ -1,7 +1,8 @@
 """Checkpoints: immutable DuckDB files of one transaction's state, named for that transaction and their own hash."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import duckdb
 
 FOLDER = "checkpoints"
+BASES_FOLDER = "bases"
+"""The checkpoints that a `Rebase` names. No replay can make one again, so they are never pruned."""
 _NAME = re.compile(r"([0-9]{20})-([0-9a-f]{64})\.duckdb")
 _INFO_TABLE = "_checkpoint"
 
@@ -40,14 +43,25 @@ class Checkpoint:
 
 
 def list_checkpoints(files: Files, folder: Path) -> list[Checkpoint]:
-    """Newest first."""
-    names = filter(None, map(_NAME.fullmatch, reversed(files.names(folder / FOLDER))))
-    return [Checkpoint(folder / FOLDER / name[0], int(name[1]), name[2]) for name in names]
+    """Those in `folder` itself, newest first."""
+    names = filter(None, map(_NAME.fullmatch, reversed(files.names(folder))))
+    return [Checkpoint(folder / name[0], int(name[1]), name[2]) for name in names]
 
 
 def write_checkpoint(files: Files, folder: Path, info: CheckpointInfo, tables: Sequence[PinnedRows]) -> Checkpoint:
-    """Raises `OSError`, and then leaves no partial file behind."""
-    scratch = folder / FOLDER / f"{info.tx:020}{SCRATCH_SUFFIX}"
+    """Into `folder` itself. Raises `OSError`, and then leaves no partial file behind."""
+    scratch = folder / f"{info.tx:020}{SCRATCH_SUFFIX}"
+    with scratch_database(files, scratch, info, tables):
+        sync_file(files, scratch)
+        sha256 = files.sha256(scratch)
+        path = scratch.with_name(f"{info.tx:020}-{sha256}.duckdb")
+        publish(files, scratch, path)
+    return Checkpoint(path, info.tx, sha256)
+
+
+@contextmanager
+def scratch_database(files: Files, scratch: Path, info: CheckpointInfo, tables: Iterable[PinnedRows]) -> Iterator[None]:
+    """Write the state to `scratch`, for the body to sync and publish. If anything raises, the file is removed."""
     make_durable_folder(files, scratch.parent)
     _remove_scratch(files, scratch)
     try:
@@ -57,21 +71,17 @@ def write_checkpoint(files: Files, folder: Path, info: CheckpointInfo, tables: S
             for rows in tables:
                 names = [column.name for column in rows.schema.stored_columns]
                 _create(database, rows.schema.name, rows.to_arrow(names))
-        sync_file(files, scratch)
-        sha256 = files.sha256(scratch)
-        path = scratch.with_name(f"{info.tx:020}-{sha256}.duckdb")
-        publish(files, scratch, path)
+        yield
     except BaseException:
         _remove_scratch(files, scratch)
         raise
-    return Checkpoint(path, info.tx, sha256)
 
 
-def load_checkpoint(checkpoint: Checkpoint, state: State, check: Callable[[CheckpointInfo], None]) -> None:
+def load_checkpoint(path: Path, state: State, check: Callable[[CheckpointInfo], None]) -> None:
     """Fill an empty state, unless `check` raises. Compare the file's hash first: DuckDB does not notice damage."""
-    with duckdb_file.reading(checkpoint.path) as database:
+    with duckdb_file.reading(path) as database:
         ((version, text),) = database.sql(f"select format, info from {_INFO_TABLE}").fetchall()
-        envelope.check_version(version, checkpoint.path)
+        envelope.check_version(version, path)
         info = msgspec.json.decode(text, type=CheckpointInfo)
         check(info)
         for table in state.stored.values():

@@ -2,16 +2,18 @@
 
 import logging
 import re
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from worldstore.changes.codec import CommitCodec
-from worldstore.changes.commit import Commit
+import msgspec
+
+from worldstore.changes.commit import Rebase
 from worldstore.declare.config import StorageConfig
 from worldstore.declare.stored import StoredSchema
-from worldstore.errors import DamagedData, StorageFailed
+from worldstore.errors import StorageFailed
 from worldstore.storage import checkpoint, segment
 from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder, sync_file, write_atomically
 from worldstore.storage.lock import FolderLock
@@ -33,7 +35,8 @@ class DataFolder:
         """Lock the folder, or make it, and recover into the empty `state`."""
         self.files = files
         self.path = path
-        self._schema = schema
+        self._pruning = _Pruning()
+        self.schema = schema
         with as_storage_error(f"open the data folder {path}"):
             make_durable_folder(files, path)
             self.lock = FolderLock(path)
@@ -55,12 +58,14 @@ class DataFolder:
         self.replayed_bytes = recovery.replayed_bytes
 
     def _repair(self, recovery: Recovery) -> None:
-        for folder in (self.path / segment.FOLDER, self.path / checkpoint.FOLDER):
+        for folder in (self.path / segment.FOLDER, self.path / checkpoint.FOLDER, self.path / checkpoint.BASES_FOLDER):
             for name in self.files.names(folder):
                 if _SCRATCH.fullmatch(name):
                     self.files.remove(folder / name)
         for unsound in recovery.unsound:
             self.files.rename(unsound.path, self._aside(unsound.path.name))
+        for base in recovery.unnamed_bases:
+            self.files.remove(base.path)
         if recovery.tail is not None:
             if recovery.tail.torn:
                 self._cut(recovery.tail)
@@ -84,43 +89,61 @@ class DataFolder:
         make_durable_folder(self.files, self.path / DAMAGED_FOLDER)
         return self.path / DAMAGED_FOLDER / name
 
-    def reload(self, state: State) -> None:
-        """Recover the last durable state into the empty `state`, after the log has failed."""
-        if self.log.durable_tx:
-            with as_storage_error("read the last durable state"):
-                Recovery(self.files, self.path, self._schema, state).run(stop_at_tx=self.log.durable_tx)
+    def load(self, state: State, tx: int) -> None:
+        """Fill the empty `state` as it was after the durable transaction `tx`."""
+        with as_storage_error(f"read the state of transaction {tx}"), self._pruning.holding_off():
+            Recovery(self.files, self.path, self.schema, state).run_to(tx)
 
-    def write_checkpoint(self, tx: int, time: int, tables: Sequence[PinnedRows]) -> None:
+    def info(self, tx: int, time: int) -> checkpoint.CheckpointInfo:
+        """What a file of this state says of itself. Only the process that opened the world may write one."""
         if self.log.forked:
             raise StorageFailed("storage_failed", "The world belongs to the parent of this process.")
+        return checkpoint.CheckpointInfo(self.log.world_id, self.log.epoch, tx, time, self.schema)
+
+    def write_checkpoint(self, tx: int, time: int, tables: Sequence[PinnedRows]) -> None:
+        info, folder = self.info(tx, time), self.path / checkpoint.FOLDER
         self.log.sync(tx)
-        info = checkpoint.CheckpointInfo(self.log.world_id, self.log.epoch, tx, time, self._schema)
         with as_storage_error("write a checkpoint"):
-            written = checkpoint.write_checkpoint(self.files, self.path, info, tables)
-            self.checkpoint_tx, self.checkpoint_bytes = tx, self.files.size(written.path)
-            for old in checkpoint.list_checkpoints(self.files, self.path)[KEPT_CHECKPOINTS:]:
-                self.files.remove(old.path)
+            written = checkpoint.write_checkpoint(self.files, folder, info, tables)
+            self.checkpoint_tx, self.checkpoint_bytes = max(tx, self.checkpoint_tx), self.files.size(written.path)
+            with self._pruning.if_allowed() as allowed:
+                for old in checkpoint.list_checkpoints(self.files, folder)[KEPT_CHECKPOINTS:] if allowed else ():
+                    self.files.remove(old.path)
 
-    def read_log(self, codec: CommitCodec, first_tx: int, last_tx: int) -> Iterator[Commit]:
-        """The commits from `first_tx` to `last_tx`, which is durable. It may run beside the writer."""
-        with as_storage_error("read the log"):
-            starts = segment.list_segments(self.files, self.path)
-            for start, following in zip(starts, [*starts[1:], last_tx + 1], strict=True):
-                if start <= last_tx and following > first_tx:
-                    opened = segment.Segment(self.files, self.path, start)
-                    yield from _commits(opened, codec, first_tx, min(last_tx, following - 1))
+    def rebase(self, state: State, reason: str) -> None:
+        """Make `state`, whose number is higher than any so far, the durable one. A crash leaves the old or the new."""
+        info = msgspec.structs.replace(self.info(state.tx, state.time), epoch=self.log.epoch + 1)
+        with as_storage_error("write the restored state"), ExitStack() as pins:
+            base = checkpoint.write_checkpoint(self.files, self.path / checkpoint.BASES_FOLDER, info, state.pin(pins))
+        self.log.rebase(Rebase(state.tx, state.time, reason, base.sha256))
+        self.checkpoint_tx = state.tx
+
+    def keeping_checkpoints(self) -> AbstractContextManager[None]:
+        """No checkpoint is deleted meanwhile."""
+        return self._pruning.holding_off()
 
 
-def _commits(opened: segment.Segment, codec: CommitCodec, first_tx: int, last_tx: int) -> Iterator[Commit]:
-    end = opened.start
-    for frame in opened.frames():
-        if frame.count and frame.last_tx >= first_tx:
-            records = codec.decode(opened.payload(frame))
-            yield from (record for record in records if isinstance(record, Commit) and first_tx <= record.tx <= last_tx)
-        if frame.last_tx >= last_tx:
-            return
-        end = frame.end
-    raise DamagedData(opened.path, end, "a frame is damaged")
+class _Pruning:
+    """Old checkpoints stay while anyone is reading them, and go with a later checkpoint."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._readers = 0
+
+    @contextmanager
+    def holding_off(self) -> Iterator[None]:
+        with self._lock:
+            self._readers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._readers -= 1
+
+    @contextmanager
+    def if_allowed(self) -> Iterator[bool]:
+        with self._lock:
+            yield not self._readers
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from worldstore.errors import DamagedData, Error
+from worldstore.storage.files import Files
 
 FORMAT_VERSION = 1
 RESTORE_HINT = "Restore the data folder from a backup."
@@ -33,6 +34,14 @@ def unseal(magic: bytes, body: type[Body], path: Path, data: bytes, hint: str = 
         raise DamagedData(path, 0, "the header's checksum does not match", hint)
     check_version(version, path)
     return msgspec.json.decode(data[_PREFIX.size : end], type=body), end + _CHECKSUM.size
+
+
+def read_sealed(files: Files, magic: bytes, body: type[Body], path: Path) -> Body:
+    """The body alone, without reading the rest of a long file."""
+    prefix = files.read(path, _PREFIX.size)
+    length = _PREFIX.unpack(prefix)[2] if len(prefix) == _PREFIX.size and prefix.startswith(magic) else 0
+    size = min(_PREFIX.size + length + _CHECKSUM.size, files.size(path))
+    return unseal(magic, body, path, files.read(path, size))[0]
 
 
 def check_version(version: int, path: Path) -> None:

@@ -4,10 +4,11 @@ import errno
 import hashlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 SCRATCH_SUFFIX = ".tmp"
+CHUNK_BYTES = 1 << 20
 
 
 class Files:
@@ -23,9 +24,17 @@ class Files:
     def size(self, path: Path) -> int:
         return path.stat().st_size
 
-    def sha256(self, path: Path) -> str:
+    def chunks(self, path: Path, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            file.seek(start)
+            while chunk := file.read(CHUNK_BYTES if stop is None else min(CHUNK_BYTES, stop - file.tell())):
+                yield chunk
+
+    def sha256(self, path: Path, stop: int | None = None) -> str:
+        digest = hashlib.sha256()
+        for chunk in self.chunks(path, 0, stop):
+            digest.update(chunk)
+        return digest.hexdigest()
 
     def make_folder(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
@@ -83,7 +92,7 @@ def make_durable_folder(files: Files, folder: Path) -> None:
             raise
 
 
-def sync_file(files: Files, path: Path, parts: Sequence[bytes] = (), mode: int = 0o666) -> None:
+def sync_file(files: Files, path: Path, parts: Iterable[bytes] = (), mode: int = 0o666) -> None:
     """Append `parts`, if any, and make the file's content durable."""
     handle = files.open(path, mode)
     try:
@@ -100,9 +109,9 @@ def publish(files: Files, scratch: Path, target: Path) -> None:
     files.sync_folder(target.parent)
 
 
-def write_atomically(files: Files, path: Path, data: bytes, mode: int = 0o666) -> None:
+def write_atomically(files: Files, path: Path, data: bytes | Iterable[bytes], mode: int = 0o666) -> None:
     """After a crash, `path` has all of `data` or is as it was."""
     scratch = path.with_name(path.name + SCRATCH_SUFFIX)
     files.remove(scratch)
-    sync_file(files, scratch, [data], mode)
+    sync_file(files, scratch, [data] if isinstance(data, bytes) else data, mode)
     publish(files, scratch, path)

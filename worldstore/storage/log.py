@@ -8,8 +8,10 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
+from worldstore.changes.commit import Rebase
 from worldstore.declare.stored import StoredSchema
 from worldstore.errors import StorageFailed
 from worldstore.storage import segment
@@ -142,18 +144,43 @@ class CommitLog(Log):
             self._files.write(handle, part)
         return self._size + sum(map(len, parts))
 
-    def _start_segment(self) -> int:
+    def _start_segment(self, rebase: Rebase | None = None) -> int:
         self._close_segment()
-        first_tx, salt = self.durable_tx + 1, secrets.randbits(32)
-        header = segment.encode_header(segment.SegmentHeader(self.world_id, self.epoch, first_tx, salt, self._schema))
+        first_tx, salt = rebase.tx if rebase else self.durable_tx + 1, secrets.randbits(32)
+        base = rebase.checkpoint_hash if rebase else None
+        header = segment.SegmentHeader(self.world_id, self.epoch, first_tx, salt, self._schema, self.durable_tx, base)
+        parts = [segment.encode_header(header)]
+        if rebase:
+            parts += segment.encode_frame(salt, first_tx, self.durable_tx, [msgpack.encode(rebase)])
+            parts += segment.encode_frame(salt, first_tx + 1, first_tx, [])
         path = segment.segment_path(self._folder, first_tx)
         make_durable_folder(self._files, path.parent)
         self._found, self._sealed = Manifest(self.world_id, self.epoch, first_tx, self.durable_tx), False
-        write_atomically(self._files, path, header)
+        write_atomically(self._files, path, b"".join(parts))
         write_manifest(self._files, self._folder, self._found)
-        self._salt, self._size, self._unfinished = salt, len(header), False
+        self._salt, self._size, self._unfinished = salt, sum(map(len, parts)), False
         self._handle = self._files.open(path)
         return self._handle
+
+    def rebase(self, record: Rebase) -> None:
+        """Start an epoch whose state is the record's checkpoint. Only the holder of the writer's lock calls this.
+
+        The record is in its segment before that has a name, so the rename is the one step that decides.
+        """
+        with self._flush_lock:
+            self._flush()
+            if self.failure is not None:
+                raise self.error()
+            try:
+                self.epoch += 1
+                self._start_segment(record)
+                self.durable_tx = record.tx
+            except BaseException as error:
+                # The segment may be there or not, so nothing more can be added to the log.
+                self._abandon(error)
+                if isinstance(error, Exception):
+                    raise self.error() from error
+                raise
 
     def _close_segment(self) -> None:
         if self._handle is not None:

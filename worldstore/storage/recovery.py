@@ -8,10 +8,12 @@
 | A sound frame that does not fit the state before it | Refused |
 | A bad frame or an early end, where a later frame, a checkpoint or the manifest says more was durable | Refused |
 | A bad frame after all that was known to be durable | A torn tail: reported, for the caller to cut |
+| A restore whose checkpoint is not sound, with no sound one after it | Refused |
 | A stored schema that is not the declared one | Refused |
 """
 
 import errno
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,10 +23,17 @@ from worldstore.changes.commit import Rebase
 from worldstore.declare.stored import StoredSchema, differences
 from worldstore.errors import DamagedData, SchemaChanged
 from worldstore.storage import manifest
-from worldstore.storage.checkpoint import Checkpoint, CheckpointInfo, list_checkpoints, load_checkpoint
+from worldstore.storage.checkpoint import (
+    BASES_FOLDER,
+    FOLDER,
+    Checkpoint,
+    CheckpointInfo,
+    list_checkpoints,
+    load_checkpoint,
+)
 from worldstore.storage.envelope import RESTORE_HINT
 from worldstore.storage.files import Files
-from worldstore.storage.segment import Frame, Segment, list_segments, segment_path
+from worldstore.storage.segment import Frame, Segment, list_segments, read_header, segment_path
 from worldstore.storage.state import State
 
 
@@ -50,14 +59,15 @@ class Recovery:
         self.manifest: manifest.Manifest | None = None
         self.checkpoint: Checkpoint | None = None
         self.unsound: list[Checkpoint] = []
+        self.unnamed_bases: list[Checkpoint] = []
         self.replayed_bytes = 0
         self.tail: Tail | None = None
         self.warnings: list[str] = []
 
-    def run(self, stop_at_tx: int | None = None) -> None:
-        """Fill the state, or raise. With `stop_at_tx`, whatever follows that transaction is ignored."""
+    def run(self) -> None:
+        """Fill the state, or raise."""
         segments = list_segments(self._files, self._folder)
-        checkpoints = list_checkpoints(self._files, self._folder)
+        checkpoints = self._starting_points(segments)
         durable_tx = max(self._read_manifest(segments), checkpoints[0].tx if checkpoints else 0)
         if not segments:
             if durable_tx:
@@ -71,12 +81,10 @@ class Recovery:
         next_tx = 1
         for first_tx in segments:
             segment = newest if first_tx == segments[-1] else Segment(self._files, self._folder, first_tx)
-            next_tx, end = self._replay(segment, next_tx, stop_at_tx)
-            if stop_at_tx is not None and next_tx > stop_at_tx:
-                return
+            next_tx, end = self._replay(segment, next_tx, None)
             if segment is not newest and end < len(segment.data):
                 raise DamagedData(segment.path, end, f"the frame of transaction {next_tx} is damaged", RESTORE_HINT)
-        durable_tx = max(durable_tx, newest.durable_tx_after(end), stop_at_tx or 0)
+        durable_tx = max(durable_tx, newest.durable_tx_after(end), newest.header.first_tx if newest.header.base else 0)
         if next_tx <= durable_tx:
             cause = "a frame is damaged" if end < len(newest.data) else "the log ends early"
             problem = f"{cause}, and transactions {next_tx} to {durable_tx} were durable"
@@ -84,6 +92,28 @@ class Recovery:
         self.tail = Tail(newest.path, newest.header.first_tx, end, newest.data[end:])
         if self.manifest is None and self._state.tx:
             self.warnings.append(f"{self._folder / manifest.NAME} is missing, so the log's end is not checked.")
+
+    def run_to(self, tx: int) -> None:
+        """Fill the state as it was after `tx`, which is durable. This reads no more than it needs, beside a writer."""
+        segments = [first_tx for first_tx in list_segments(self._files, self._folder) if first_tx <= tx]
+        self._load_checkpoint([checkpoint for checkpoint in self._starting_points(segments) if checkpoint.tx <= tx])
+        needed = segments[max(0, bisect_right(segments, self._state.tx + 1) - 1) :]
+        path, end, next_tx = segment_path(self._folder, 1), 0, None
+        for first_tx in needed if self._state.tx < tx else ():
+            segment = Segment(self._files, self._folder, first_tx)
+            if next_tx is None:
+                next_tx = min(segment.header.previous_tx, self._state.tx) + 1
+            path, (next_tx, end) = segment.path, self._replay(segment, next_tx, tx)
+        if self._state.tx != tx:
+            raise DamagedData(path, end, f"the log does not reach transaction {tx}", RESTORE_HINT)
+
+    def _starting_points(self, segments: list[int]) -> list[Checkpoint]:
+        """Newest first. A base that no segment names is left from a restore that did not happen."""
+        found = list_checkpoints(self._files, self._folder / FOLDER)
+        for base in list_checkpoints(self._files, self._folder / BASES_FOLDER):
+            named = base.tx in segments and read_header(self._files, self._folder, base.tx).base == base.sha256
+            (found if named else self.unnamed_bases).append(base)
+        return sorted(found, key=lambda checkpoint: -checkpoint.tx)
 
     def _read_manifest(self, segments: list[int]) -> int:
         found = self.manifest = manifest.read_manifest(self._files, self._folder)
@@ -108,7 +138,7 @@ class Recovery:
     def _load_checkpoint(self, checkpoints: list[Checkpoint]) -> None:
         for checkpoint in checkpoints:
             if self._is_sound(checkpoint):
-                load_checkpoint(checkpoint, self._state, partial(self._check_checkpoint, checkpoint))
+                load_checkpoint(checkpoint.path, self._state, partial(self._check_checkpoint, checkpoint))
                 self.checkpoint = checkpoint
                 return
             self.unsound.append(checkpoint)
@@ -134,22 +164,22 @@ class Recovery:
     def _replay(self, segment: Segment, next_tx: int, stop_at_tx: int | None) -> tuple[int, int]:
         """Check every frame and apply the new ones. Gives the next transaction, and where the sound frames end."""
         self._check_world(segment.header.world_id, segment.path)
-        if segment.header.first_tx != next_tx:
+        if segment.header.previous_tx != next_tx - 1:
             problem = f"the segment starts at transaction {segment.header.first_tx}, and {next_tx} was next"
             raise DamagedData(segment.path, 0, problem, f"A segment is missing or cut short. {RESTORE_HINT}")
-        end = segment.start
+        next_tx, end = segment.header.first_tx, segment.start
         for frame in segment.frames():
             if stop_at_tx is not None and frame.first_tx > stop_at_tx:
                 break
             if frame.last_tx > self._state.tx and frame.count:
-                self._apply(segment, frame)
+                self._apply(segment, frame, stop_at_tx)
             next_tx, end = frame.last_tx + 1, frame.end
         return next_tx, end
 
-    def _apply(self, segment: Segment, frame: Frame) -> None:
+    def _apply(self, segment: Segment, frame: Frame, stop_at_tx: int | None) -> None:
         self.replayed_bytes += frame.end - frame.offset
         for record in self._codec.decode(segment.payload(frame)):
-            if record.tx <= self._state.tx:
+            if record.tx <= self._state.tx or (stop_at_tx is not None and record.tx > stop_at_tx):
                 continue
             if isinstance(record, Rebase):
                 problem = f"transaction {record.tx} needs the checkpoint {record.checkpoint_hash}, which is not sound"

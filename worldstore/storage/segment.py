@@ -30,6 +30,10 @@ class SegmentHeader(msgspec.Struct, frozen=True):
     salt: int
     """Seeds the checksum of each frame header, so that users' bytes cannot pass for a frame."""
     schema: StoredSchema
+    previous_tx: int
+    """The transaction before the first. Numbers jump when a snapshot from further on is restored."""
+    base: str | None = None
+    """If the segment starts with a `Rebase`, the hash of its checkpoint."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +63,10 @@ def list_segments(files: Files, folder: Path) -> list[int]:
 
 def encode_header(header: SegmentHeader) -> bytes:
     return envelope.seal(_MAGIC, header)
+
+
+def read_header(files: Files, folder: Path, first_tx: int) -> SegmentHeader:
+    return envelope.read_sealed(files, _MAGIC, SegmentHeader, segment_path(folder, first_tx))
 
 
 def encode_frame(salt: int, first_tx: int, durable_tx: int, records: Sequence[bytes]) -> list[bytes]:

@@ -1,10 +1,13 @@
 """A world's committed state. Live commits and replayed ones change it through the same `apply`."""
 
+from contextlib import ExitStack
+
 from worldstore.changes.commit import ColumnChange, Commit
 from worldstore.declare import arrow_form
 from worldstore.declare.module import Module
 from worldstore.declare.stored import stored_tables
 from worldstore.declare.values import StaticKeys
+from worldstore.tables.pinned import PinnedRows
 from worldstore.tables.table import Table
 
 
@@ -26,6 +29,13 @@ class State:
                 rows = static_rows[schema.name].values()
                 fields = enumerate(schema.fields)
                 table.insert_many(None, [arrow_form.column_of(f.type, [row[at] for row in rows]) for at, f in fields])
+
+    def pin(self, pins: ExitStack) -> list[PinnedRows]:
+        """Every stored table as it is now, until `pins` closes."""
+        tables = [table.pin() for table in self.stored.values()]
+        for rows in tables:
+            pins.callback(rows.release)
+        return tables
 
     def apply(self, commit: Commit) -> None:
         """The commit was checked and encoded before, so nothing here refuses it."""

@@ -1,30 +1,23 @@
 """Calls and reads on behalf of one caller."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
-from worldstore.declare.rows import Event
 from worldstore.engine.caller import Caller
-from worldstore.engine.transaction import Named
 from worldstore.errors import Error, StorageFailed, UsageError
-from worldstore.world import reads
 from worldstore.world.calls import Call, Target, bind_all, check_calls, check_identified, check_target, split_call
 from worldstore.world.description import describe
+from worldstore.world.reader import Reader
 from worldstore.world.redaction import redact
 from worldstore.world.runtime import Runtime
 
-if TYPE_CHECKING:
-    import pyarrow as pa
 
-
-class Access:
+class Access(Reader):
     """A world as one caller has it, with the permissions that they would have over HTTP. It is thread-safe."""
 
     def __init__(self, runtime: Runtime, caller: Caller) -> None:
+        super().__init__(runtime.engine, runtime.sql, caller)
         self._runtime = runtime
-        self._engine = runtime.engine
-        self._caller = caller
         self._permitted = runtime.permitted[caller.admin]
 
     def call(self, reducer: Target, /, **arguments: Any) -> Any:
@@ -77,35 +70,6 @@ class Access:
                     raise
                 results.append(redact(error, self._engine, caller))
         return results
-
-    def sql(self, query: str, params: Sequence[Any] | Mapping[str, Any] | None = None) -> "pa.Table":
-        """Run one read-only statement over one committed state."""
-        return self._runtime.sql().query(query, params, admin=self._caller.admin).table
-
-    def entity(self, entity: int | str) -> dict[str, Any]:
-        """What `GET /v1/entities/{id}` gives. The id may be a decimal string, as these reads give it."""
-        return reads.read_durably(self._engine, lambda work: reads.entity(work, self._caller, entity))
-
-    def near(
-        self,
-        center: Sequence[float],
-        radius: float = math.inf,
-        *,
-        component: Named | None = None,
-        layer: str | None = None,
-        tag: str | None = None,
-        space: int = 0,
-        limit: int = 100,
-    ) -> dict[str, Any]:
-        """What `GET /v1/near` gives: the nearest entities within `radius`."""
-        options = (center, radius, component, layer, space, limit, tag)
-        return reads.read_durably(self._engine, lambda work: reads.near(work, self._caller, *options))
-
-    def events(
-        self, *, after: int = 0, limit: int = 100, kind: str | type[Event] | None = None, tag: str | None = None
-    ) -> dict[str, Any]:
-        """What `GET /v1/events` gives: a page of events, oldest first. Pass its `next` as `after` to go on."""
-        return reads.read_durably(self._engine, lambda work: reads.events(work, self._caller, after, limit, kind, tag))
 
     def schema(self) -> dict[str, Any]:
         """What `GET /v1/schema` gives."""

@@ -5,12 +5,13 @@ from typing import Any
 
 import msgspec
 
-from worldstore.changes.commit import Commit, RowChange
+from worldstore.changes.commit import Commit, Rebase, RowChange
 from worldstore.declare import json_form
 from worldstore.declare import types as t
 from worldstore.declare.identity import ADMIN
 from worldstore.engine.engine import Engine
-from worldstore.errors import InvalidArguments, UsageError, quote
+from worldstore.errors import InvalidArguments, quote
+from worldstore.storage.log_reader import LogReader
 from worldstore.tables.table import Table
 from worldstore.world.reads import check_page_size, read_durably
 
@@ -20,20 +21,20 @@ MAX_LISTED_CHANGES = 100
 
 def read_log(engine: Engine, after: int | None, limit: int) -> dict[str, Any]:
     """Up to `limit` transactions after the number `after`, or the latest ones."""
-    if engine.folder is None:
-        raise UsageError("no_log", "A world in memory keeps no log.")
+    reader = LogReader(engine.stored, engine.codec)
     if after is not None and (type(after) is not int or after < 0):
         raise InvalidArguments("out_of_range", f"after must be a whole number from 0, not {quote(after)}.")
     count, tx, tables = read_durably(
         engine, lambda work: (check_page_size(work, limit), work.state.tx, work.state.stored)
     )
-    first = max(1, tx - count + 1) if after is None else after + 1
-    last = min(tx, first + count - 1)
-    commits = engine.folder.read_log(engine.codec, first, last) if first <= last else ()
-    return {"tx": tx, "transactions": [_entry(engine, commit, tables) for commit in commits]}
+    records = reader.latest(count, tx) if after is None else list(islice(reader.records(after + 1, tx), count))
+    return {"tx": tx, "transactions": [_entry(engine, record, tables) for record in records]}
 
 
-def _entry(engine: Engine, commit: Commit, tables: dict[int, Table]) -> dict[str, Any]:
+def _entry(engine: Engine, record: Commit | Rebase, tables: dict[int, Table]) -> dict[str, Any]:
+    commit = record
+    if isinstance(commit, Rebase):
+        commit = Commit(commit.tx, commit.time, None, "world.restore", {"source": commit.reason}, b"", [])
     changed: dict[str, int] = {}
     for table, count in [*((row[0], 1) for row in commit.rows), *((c.table, len(c.entities)) for c in commit.columns)]:
         if _is_declared(tables[table]):

@@ -16,9 +16,10 @@ from worldstore.errors import Error, StorageFailed, UsageError, printable
 from worldstore.storage.files import Files
 from worldstore.storage.state import State
 from worldstore.world.calls import Permitted
+from worldstore.world.history import History
+from worldstore.world.reader import LazySql
 
 if TYPE_CHECKING:
-    from worldstore.sql import SqlEngine
     from worldstore.world.watcher import Watcher
 
 logger = logging.getLogger("worldstore")
@@ -36,20 +37,11 @@ class Runtime:
             raise
         self._closing = threading.RLock()
         self._closed = False
-        self._sql: SqlEngine | None = None
-        self._sql_lock = threading.Lock()
+        self.sql = LazySql(engine)
+        self.history = History(engine)
         self._reload_lock = threading.Lock()
         self._watcher: Watcher | None = None
         self.reload_failure: str | None = None
-
-    def sql(self) -> "SqlEngine":
-        """Made at the first query: importing DuckDB takes longer than most unit tests."""
-        with self._sql_lock:
-            if self._sql is None:
-                from worldstore.sql import SqlEngine
-
-                self._sql = SqlEngine(self.engine)
-            return self._sql
 
     def reload(self) -> bool:
         """The files are read while calls go on. Gives whether they meant anything new."""
@@ -93,8 +85,8 @@ class Runtime:
 
     def _shut_down(self, final: State) -> None:
         try:
-            if self._sql is not None:
-                self._sql.close()
+            self.sql.close()
+            self.history.close()
             if self.checkpointer is not None:
                 self.checkpointer.stop(final)
         except StorageFailed as error:

@@ -1,31 +1,31 @@
 """`World`: opening a world, and all that its owner can do with it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias
 
 from worldstore.declare.identity import Identity
 from worldstore.declare.loader import load_folder
 from worldstore.declare.module import Module
-from worldstore.declare.rows import Component
 from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.engine.clock import Clock
-from worldstore.engine.transaction import Transaction
+from worldstore.engine.transaction import Named, Transaction
 from worldstore.errors import Error, UsageError
+from worldstore.history import Moment, Restored, Snapshots
 from worldstore.storage.files import Files
 from worldstore.world.access import Access
+from worldstore.world.history import Past
 from worldstore.world.log_entries import read_log
-from worldstore.world.reads import read_durably
+from worldstore.world.reader import AdminReader
 from worldstore.world.runtime import Runtime
 
-C = TypeVar("C", bound=Component)
 Source: TypeAlias = str | os.PathLike[str] | Module
 """A world folder, or a `Module`."""
 
 
-class World(Access):
+class World(Access, AdminReader):
     """An open world, with the admin's rights. Get one from `World.open` or `World.memory`."""
 
     @classmethod
@@ -89,13 +89,27 @@ class World(Access):
             raise
         self._engine.wait_durable(self._engine.last_tx)
 
-    def get(self, entity: int, component: type[C]) -> C:
-        """`tx.get`, outside a transaction."""
-        return read_durably(self._engine, lambda work: Transaction(work).get(entity, component))
+    @property
+    def snapshots(self) -> Snapshots:
+        return self._runtime.history.snapshots
 
-    def find(self, entity: int, component: type[C]) -> C | None:
-        """`tx.find`, outside a transaction."""
-        return read_durably(self._engine, lambda work: Transaction(work).find(entity, component))
+    def as_of(self, moment: Moment) -> Past:
+        """The world as it was after a transaction, or at a time. It is a copy to read, and the live world goes on."""
+        return self._runtime.history.as_of(moment)
+
+    def restore(self, snapshot: str | os.PathLike[str] | None = None, *, to: Moment | None = None) -> Restored:
+        """Go back to a snapshot, by its name or as a `Path`, or `to` a moment. The present is kept as a snapshot."""
+        return self._runtime.history.restore(snapshot, to)
+
+    def restore_entity(
+        self, entity: int, to: Moment, *, components: Iterable[Named] | None = None, dry_run: bool = False
+    ) -> dict[str, Any]:
+        """Put one entity, or some of its components, back as at a moment, in an ordinary transaction."""
+        return self._runtime.history.restore_entity(entity, to, components, dry_run=dry_run)
+
+    def verify(self) -> list[str]:
+        """Check every checksum, index and reference, and give what is wrong."""
+        return self._runtime.history.verify()
 
     def log(self, *, after: int | None = None, limit: int = 20) -> dict[str, Any]:
         """What `GET /v1/log` gives: the transactions after the number `after`, or the latest ones."""

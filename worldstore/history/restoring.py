@@ -1,0 +1,72 @@
+"""Replacing the whole world by an earlier state of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from worldstore.declare.stored import differences
+from worldstore.engine.engine import Engine
+from worldstore.engine.following import follow_catalog
+from worldstore.errors import NotFound, SchemaChanged
+from worldstore.history.progress import Progress, part
+from worldstore.history.snapshots import Snapshots
+from worldstore.storage.checkpoint import CheckpointInfo
+from worldstore.storage.data_folder import as_storage_error
+from worldstore.storage.snapshot_file import load_snapshot
+from worldstore.storage.state import State
+
+
+@dataclass(frozen=True)
+class Restored:
+    tx: int
+    """The restore's own transaction."""
+    source_tx: int
+    undo: str
+    """The name of the snapshot of the state that was replaced."""
+
+
+def state_of_snapshot(engine: Engine, path: Path) -> State:
+    def check(info: CheckpointInfo) -> None:
+        if found := differences(info.schema, engine.stored_schema):
+            message = f"The schema is not the one that {path.name} was taken with: {'; '.join(found)}."
+            raise SchemaChanged("schema_changed", message, "Restore it with the world's code as it was then.")
+
+    if not path.is_file():
+        raise NotFound("unknown_snapshot", f"There is no file {path}.")
+    state = engine.empty_state()
+    with as_storage_error(f"read the snapshot {path}"):
+        load_snapshot(engine.stored.files, path.absolute(), state, check)
+    return state
+
+
+def restore(engine: Engine, snapshots: Snapshots, state: State, source: str, progress: Progress) -> Restored:
+    """Calls wait meanwhile, so that none is acknowledged after the snapshot that can undo this, and then lost."""
+    source_tx = state.tx
+    with engine.reading() as present:
+        if engine.log.failure is not None:
+            raise engine.log.error()
+        tx = max(present.tx, source_tx) + 1
+        state.tx, state.time = tx - 1, max(engine.now(), state.time)
+        _keep_what_only_rises(present, state)
+        # Before anything is written: a state that today's files cannot follow would not open.
+        state.load_static_tables(engine.module, engine.catalog.static_data.cells)
+        engine.detached(state).run_own("world.reload", lambda tx: follow_catalog(tx._work, running=False))
+        state.tx = tx
+        undo = snapshots._create(lambda tx: snapshots._free_name(f"before-restore-{tx}"), part(progress, 0, 0.5))
+        progress("Writing the restored state", 0.5)
+        engine.rebase(state, source)
+    return Restored(tx, source_tx, undo.name)
+
+
+def _keep_what_only_rises(present: State, restored: State) -> None:
+    """No id is handed out twice, and events are irreversible."""
+    counters, now = restored.by_name["_counters"], present.by_name["_counters"]
+    for name, last in zip(*(column.tolist() for column in now.gather(range(len(now)), [0, 1])), strict=True):
+        if last > (counters.read(name) or (name, 0))[1]:
+            counters.put(name, (name, last))
+    events, recorded = restored.by_name["_events"], present.by_name["_events"]
+    if len(recorded) >= len(events):
+        if len(events):
+            events.delete_many(events.entities())
+        if len(recorded):
+            sequences, *fields = recorded.pages.gather(range(len(recorded)), range(len(recorded.schema.columns)))
+            events.insert_many(sequences, fields)

@@ -1,0 +1,55 @@
+"""Takes snapshots on a timer, and deletes the oldest of those."""
+
+import logging
+import threading
+
+from worldstore.declare.values import to_micros
+from worldstore.engine.engine import Engine
+from worldstore.errors import Error, UsageError
+from worldstore.history.snapshots import Snapshots
+
+MAX_WAIT_SECONDS = 30
+"""Between looks at the clock, and before another try."""
+
+logger = logging.getLogger("worldstore")
+
+
+class SnapshotTimer:
+    """One is due a period after the last timed one, by the world's clock, so restarts do not put it off."""
+
+    def __init__(self, engine: Engine, snapshots: Snapshots, period_seconds: float) -> None:
+        self.failure: str | None = None
+        self._engine = engine
+        self._snapshots = snapshots
+        self._period_seconds = period_seconds
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="worldstore-snapshots", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stopping.wait(min(self._period_seconds / 4, MAX_WAIT_SECONDS)):
+            try:
+                self.take_if_due()
+                self.failure = None
+            except UsageError:  # The world has just closed.
+                return
+            except Error as error:
+                self.failure = str(error)
+                logger.error("A timed snapshot failed: %s", error)
+                self._stopping.wait(MAX_WAIT_SECONDS)
+
+    def take_if_due(self) -> None:
+        timed = [snapshot for snapshot in self._snapshots.list() if snapshot.timed]
+        if timed and timed[-1].created is not None:
+            waited_seconds = (self._engine.now() - to_micros(timed[-1].created)) / 1e6
+            if timed[-1].tx == self._engine.log.durable_tx or 0 <= waited_seconds < self._period_seconds:
+                return
+        new = self._snapshots._create(lambda tx: self._snapshots._free_name(f"timed-{tx}"), timed=True)
+        # The old ones go only once the new one has been read back.
+        self._snapshots.verify(new.name)
+        for old in [*timed, new][: -self._engine.module.config.history.snapshots_kept]:
+            self._snapshots.delete(old.name)
