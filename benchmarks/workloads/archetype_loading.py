@@ -8,7 +8,7 @@ from pathlib import Path
 
 import worldstore as ws
 from benchmarks.measuring import BenchmarkFailed, Round, Sample, Workload
-from benchmarks.workloads.spawning import Health, Position, Sprite, Team, Velocity
+from benchmarks.workloads.spawning import COMPONENTS
 
 FEW, MANY = 500, 5000
 MOST_TIMES_AS_LONG = 12
@@ -38,7 +38,7 @@ def _loading(count: int, folder: Path) -> Iterator[Round]:
     for number in range(count):
         parent = f'"bench:kind{(number - 1) // 4}"' if number else "None"
         (static_data / "archetypes" / f"kind{number}.ron").write_text(_FILE.format(number=number, parent=parent))
-    module = ws.Module(Position, Velocity, Health, Team, Sprite, static_data=static_data)
+    module = ws.Module(COMPONENTS, static_data=static_data)
 
     def run(seconds: float) -> Sample:
         loads, started = 0, time.perf_counter()

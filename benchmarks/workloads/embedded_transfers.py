@@ -4,9 +4,11 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
+import worldstore as ws
 from benchmarks.bank import open_bank, read_bank
 from benchmarks.measuring import BenchmarkFailed, Round, Sample, Workload
 from benchmarks.transfers import Transfer, check_balances, create_sqlite_accounts, read_sqlite_balances, transfers
@@ -14,7 +16,7 @@ from benchmarks.transfers import Transfer, check_balances, create_sqlite_account
 CALLS_PER_BATCH = 1000
 
 
-class _Driver:
+class Driver:
     def __init__(self, run_batch: Callable[[Iterable[Transfer]], None]) -> None:
         self.done = 0
         self._run_batch = run_batch
@@ -28,17 +30,16 @@ class _Driver:
         return Sample((self.done - before) / elapsed)
 
 
+def run_in_worldstore(world: ws.World, batch: Iterable[Transfer]) -> None:
+    calls = [("transfer", {"source": source, "target": target, "amount": amount}) for source, target, amount in batch]
+    for error in filter(None, world.call_many(calls)):
+        raise BenchmarkFailed(f"worldstore refused a transfer: {error}")
+
+
 @contextmanager
 def _worldstore(folder: Path) -> Iterator[Round]:
-    def run_batch(batch: Iterable[Transfer]) -> None:
-        calls = [
-            ("transfer", {"source": source, "target": target, "amount": amount}) for source, target, amount in batch
-        ]
-        for error in filter(None, world.call_many(calls)):
-            raise BenchmarkFailed(f"worldstore refused a transfer: {error}")
-
-    driver = _Driver(run_batch)
     with open_bank(folder / "world") as world:
+        driver = Driver(partial(run_in_worldstore, world))
         yield driver.run
     balances, committed = read_bank(folder / "world")
     check_balances("worldstore", balances, driver.done, committed)
@@ -51,7 +52,7 @@ def _sqlite(folder: Path) -> Iterator[Round]:
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.execute("PRAGMA synchronous = OFF")
         database.execute("PRAGMA cache_size = -65536")
-        driver = _Driver(lambda batch: _run_in_sqlite(database.cursor(), batch))
+        driver = Driver(lambda batch: _run_in_sqlite(database.cursor(), batch))
         yield driver.run
     check_balances("sqlite3", read_sqlite_balances(path), driver.done)
 

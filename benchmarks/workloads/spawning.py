@@ -43,6 +43,9 @@ class Sprite(ws.Component):
     asset: str = "boar"
 
 
+COMPONENTS = (Position, Velocity, Health, Team, Sprite)
+
+
 @dataclass(slots=True)
 class PlainPosition:
     x: float
@@ -73,15 +76,14 @@ class PlainSprite:
     asset: str
 
 
-def _points() -> NDArray[np.float64]:
+def scattered_points() -> NDArray[np.float64]:
     return np.random.default_rng(1).uniform(-MAP_EDGE, MAP_EDGE, (ENTITIES, 3))
 
 
 @contextmanager
 def _worldstore(folder: Path) -> Iterator[Round]:
-    components = (Position, Velocity, Health, Team, Sprite)
-    module = ws.Module(components, ws.Archetype("bench:boar", *(component() for component in components)))
-    points = _points()
+    module = ws.Module(COMPONENTS, ws.Archetype("bench:boar", *(component() for component in COMPONENTS)))
+    points = scattered_points()
 
     def run(seconds: float) -> Sample:
         with ws.World.open(module, folder / "world") as world:
@@ -92,7 +94,7 @@ def _worldstore(folder: Path) -> Iterator[Round]:
             # Without its checkpoints, a copy of the open folder has only what was logged.
             shutil.copytree(folder / "world", folder / "crashed", ignore=shutil.ignore_patterns("checkpoints"))
         with ws.World.open(module, folder / "crashed") as world, world.transaction() as tx:
-            _, position, *_ = tx.columns(*components)
+            _, position, *_ = tx.columns(*COMPONENTS)
             if not np.array_equal(np.stack([position.x, position.y, position.z], axis=1), points):
                 raise BenchmarkFailed("worldstore's log does not have every entity at its point.")
         for name in ("world", "crashed"):
@@ -108,7 +110,7 @@ def _esper(folder: Path) -> Iterator[Round]:
         import esper
     except ImportError:
         raise PeerMissing("esper is not installed") from None
-    points = _points().tolist()
+    points = scattered_points().tolist()
 
     def run(seconds: float) -> Sample:
         create = esper.create_entity

@@ -28,7 +28,11 @@ def test_a_quick_run_reports_every_workload_and_a_missing_peer_as_not_measured(t
     command_line.main(["--quick", "--json", "--folder", str(tmp_path)])
     results = json.loads(capsys.readouterr().out)
     embedded, http, *others = results["workloads"]
-    assert [(row["name"], row["ratio"] > 0) for row in others] == [("spawning", True), ("archetype-loading", True)]
+    assert [(row["name"], row["ratio"] > 0) for row in others] == [
+        ("spawning", True),
+        ("archetype-loading", True),
+        ("snapshot-under-load", True),
+    ]
     assert embedded["ratio"] == embedded["worldstore"]["median"] / embedded["peer"]["median"]
     assert len(http["worldstore"]["rounds"]) == results["plan"]["rounds"]
     assert (http["peer"], http["ratio"], http["met"]) == (None, None, None)
