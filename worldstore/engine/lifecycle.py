@@ -25,7 +25,7 @@ def start(engine: Engine) -> list[str]:
         engine.run_own("world.reload", lambda tx: follow_catalog(tx._work, running=False))
     engine.wait_durable(engine.last_tx)
     if offline := len(engine.state.by_name["_offline"]):
-        warnings.append(f"{offline} entities are offline. The table offline_entities says why.")
+        warnings.append(f"Entities that are offline: {offline}. The table offline_entities says why.")
     for warning in warnings:
         logger.warning("%s", warning)
     return warnings

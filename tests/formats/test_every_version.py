@@ -1,0 +1,64 @@
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.formats.museum import GHOST, HELMET, OWNER, Doors, Exhibit, Position, Visit, open_museum
+from worldstore.engine.caller import ADMIN_CALLER
+from worldstore.storage.envelope import FORMAT_VERSION
+from worldstore.world.gateway import Gateway
+
+CASE, VASE, GHOST_ID, HELMET_ID = (3 << 56 | number for number in (1, 2, 3, 4))
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def data(request, tmp_path):
+    with tarfile.open(Path(__file__).with_name(f"version-{request.param}.tar.xz")) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    return tmp_path / "data"
+
+
+def check_opening_day(world):
+    with world.transaction() as tx:
+        assert (tx.child(CASE, "vase"), tx.variant(VASE), tx.tags(VASE), tx.owner(VASE)) == (
+            VASE,
+            "blue",
+            ("fragile",),
+            OWNER,
+        )
+        assert (repr(tx.get(HELMET_ID, Exhibit)), tx.get(GHOST_ID, Exhibit).number) == (repr(HELMET), 7)
+    assert Gateway(world).call(ADMIN_CALLER, "visit", {"guest": "first"}, "ticket") == (4, 1)
+    assert world.verify() == []
+
+
+@pytest.mark.parametrize("checkpoints", [True, False])
+def test_a_data_folder_opens_whole(data, checkpoints):
+    if not checkpoints:
+        shutil.rmtree(data / "checkpoints")
+    with open_museum(data, GHOST) as world:
+        check_opening_day(world)
+        with world.transaction() as tx:
+            assert (list(tx.table(Visit)), tx.table(Doors).get().open) == (
+                [Visit(1, "first"), Visit(3, "second")],
+                True,
+            )
+            crowd = tx.query(Position, Exhibit)[1:]
+            assert [position for _, position, _ in crowd] == [Position(x + 0.5, x + 1) for x in range(400, 800, 2)]
+            assert {exhibit.twin for *_, exhibit in crowd} == {HELMET_ID}
+            assert (repr(tx.get(3 << 56 | 405, Exhibit)), tx.spawn()) == (repr(HELMET), 3 << 56 | 406)
+        assert [event["payload"]["guest"] for event in world.events(tag="door")["events"]] == [
+            "first",
+            "rewound",
+            "second",
+        ]
+        with world.as_of(5) as past:
+            assert past.sql("select guest from visit order by id").column(0).to_pylist() == ["first", "rewound"]
+
+
+def test_a_snapshot_restores_into_an_empty_folder(data, tmp_path):
+    with open_museum(tmp_path / "empty", GHOST) as world:
+        world.restore(data / "snapshots" / "opening.duckdb")
+        check_opening_day(world)
