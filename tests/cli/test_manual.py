@@ -33,7 +33,8 @@ def run_examples(page, monkeypatch):
 
 
 def flags(command):
-    return {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
+    own = {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
+    return own.union(*map(flags, getattr(command, "commands", {}).values()))
 
 
 def mentioned(text):
@@ -47,6 +48,7 @@ def section(title):
 @pytest.mark.parametrize("name", PROGRAM.commands)
 def test_every_command_has_a_section_with_its_flags(name):
     assert f"`worldstore {name}" in section(name)
+    assert all(f"`worldstore {name} {sub}" in section(name) for sub in getattr(PROGRAM.commands[name], "commands", ()))
     assert flags(PROGRAM.commands[name]) <= mentioned(section(name) + section("Which world"))
 
 

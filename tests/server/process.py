@@ -76,6 +76,23 @@ class Server:
         assert response.status_code == 200, response.text
         return response.json()["rows"]
 
+    def start(self, kind, **fields):
+        response = self.admin.post("/v1/jobs", json={"kind": kind, **fields})
+        assert response.status_code == 202, response.text
+        return response.json()["id"]
+
+    def job(self, id):
+        return self.admin.get(f"/v1/jobs/{id}").json()
+
+    def ended(self, id):
+        wait_until(lambda: self.job(id)["state"] in ("done", "failed"))
+        return self.job(id)
+
+    def result(self, kind, **fields):
+        job = self.ended(self.start(kind, **fields))
+        assert job["state"] == "done", job
+        return job["result"]
+
     def tx(self):
         return self.anonymous.get("/v1/health").json()["tx"]
 

@@ -53,7 +53,7 @@ CASES = [
     ("/v1/sql", b'{"sql": 1}', 422, "wrong_type", "a string"),
     ("/v1/sql", b'{"sql": "select ?", "param": [1]}', 422, "unknown_field", "Did you mean 'params'?"),
     ("/v1/sql", b'{"sql": "select ?", "params": [%b]}' % (b"9" * 50), 400, "invalid_parameters", "128 bits"),
-    ("/v1/sql", b'{"sql": "select 1", "as_of": 0}', 400, "as_of_unsupported", "Past states"),
+    ("/v1/sql", b'{"sql": "select 1", "as_of": true}', 422, "wrong_type", "as_of must be"),
     ("/v1/ping", b"", 405, "method_not_allowed", "GET"),
     (HURT, None, 405, "method_not_allowed", "POST"),
     ("/v1/sql", None, 405, "method_not_allowed", "POST"),

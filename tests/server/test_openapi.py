@@ -4,7 +4,7 @@ import pytest
 from fastapi.openapi.models import OpenAPI
 
 from tests.server.json_schema import is_valid
-from tests.server.process import transfer
+from tests.server.process import Server, transfer
 from tests.server.test_bad_input import CASES
 
 KIT = {
@@ -43,7 +43,16 @@ EXCHANGES = [
     ("/v1/explain?archetype=game:boar", None, 200),
     ("/v1/events", None, 200),
     ("/v1/log?after=0&limit=1000", None, 200),
+    ("/v1/sql", {"sql": "select 1", "as_of": 1}, 200),
+    ("/v1/snapshots", {"name": "documented"}, 202),
+    ("/v1/snapshots", None, 200),
+    ("/v1/snapshots/0", None, 404),
+    ("/v1/jobs", {"kind": "verify"}, 202),
+    ("/v1/jobs", {"kind": "restore", "snapshot": "missing"}, 404),
+    ("/v1/jobs", None, 200),
+    ("/v1/jobs/0", None, 404),
 ]
+NAMED_PARTS = {"entities": "{id}", "jobs": "{id}", "snapshots": "{name}"}
 
 
 @pytest.fixture(scope="module")
@@ -51,9 +60,13 @@ def document(server):
     return server.admin.get("/openapi.json").json()
 
 
+def route_of(url):
+    pattern = rf"^/v1/({'|'.join(NAMED_PARTS)})/.*"
+    return re.sub(pattern, lambda found: f"/v1/{found[1]}/{NAMED_PARTS[found[1]]}", url.partition("?")[0])
+
+
 def find_operation(document, method, url):
-    path = re.sub(r"^/v1/entities/.*", "/v1/entities/{id}", url.partition("?")[0])
-    return document["paths"].get(path, {}).get(method.lower())
+    return document["paths"].get(route_of(url), {}).get(method.lower())
 
 
 def check_reply(document, operation, response):
@@ -77,8 +90,36 @@ def test_real_requests_and_replies_fit_the_document(server, document, path, body
 
 
 def test_every_fixed_route_is_among_those_exchanges(document):
-    tried = {re.sub(r"/[0-9]+$", "/{id}", path.partition("?")[0]) for path, _, _ in EXCHANGES}
+    tried = {route_of(path) for path, _, _ in EXCHANGES}
     assert {path for path in document["paths"] if not path.startswith("/v1/call/")} <= tried
+
+
+def test_every_kind_of_job_fits_the_document(tmp_path):
+    with Server(tmp_path) as server:
+        document = server.admin.get("/openapi.json").json()
+
+        def exchange(method, path, body=None):
+            operation, response = find_operation(document, method, path), server.admin.request(method, path, json=body)
+            assert response.is_success, response.text
+            assert not body or is_valid(body, request_schema(operation), document)
+            check_reply(document, operation, response)
+            return response
+
+        server.call("hurt", target=1, amount=1)
+        for request, state in [
+            ({"kind": "snapshot", "name": "kept"}, "done"),
+            ({"kind": "verify_snapshot", "name": "kept"}, "done"),
+            ({"kind": "restore_entity", "entity": "1", "to_tx": 1, "components": ["health"], "dry_run": True}, "done"),
+            ({"kind": "restore_entity", "entity": 99, "to_time": "2200-01-01T00:00:00Z"}, "failed"),
+            ({"kind": "restore", "to_tx": 1}, "done"),
+            ({"kind": "verify"}, "done"),
+        ]:
+            id = exchange("POST", "/v1/jobs", request).json()["id"]
+            assert server.ended(id)["state"] == state
+            exchange("GET", f"/v1/jobs/{id}")
+        for path in ("/v1/jobs", "/v1/snapshots", "/v1/snapshots/kept"):
+            exchange("GET", path)
+        exchange("DELETE", "/v1/snapshots/kept")
 
 
 def test_error_replies_fit_the_document(server, document):
@@ -123,6 +164,8 @@ def test_the_paths_are_those_that_the_caller_may_use(server, document):
         f"/v1/call/{name}"
         for name in ("secret_loop", "world.spawn", "world.patch", "world.despawn", "world.copy", "world.paste")
     }
-    assert document["paths"].keys() - public.keys() == {*private, "/v1/log", "/v1/explain"}
+    for_admin = {"/v1/log", "/v1/explain", "/v1/snapshots", "/v1/snapshots/{name}", "/v1/jobs", "/v1/jobs/{id}"}
+    assert document["paths"].keys() - public.keys() == private | for_admin
+    assert all(each["security"] == [{"bearer": []}] for path in for_admin for each in document["paths"][path].values())
     assert public["/v1/call/transfer"]["post"]["security"] == [{"bearer": []}]
     assert public["/v1/call/transfer"]["post"]["description"] == "Move money, and keep a receipt."

@@ -11,7 +11,7 @@ import msgspec
 import typer
 from typer import Argument, BadParameter, Option
 
-from worldstore.cli import archetype_view, inputs, views
+from worldstore.cli import archetype_view, history_commands, inputs, views
 from worldstore.cli.connecting import Connection, connect, given_token
 from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
 from worldstore.cli.reporting import reporting, world_prints_to_stderr
@@ -56,10 +56,12 @@ def before_any_command(
     """A durable, transactional database for the state of a game or simulation."""
     name = context.invoked_subcommand or ""
     given = {option: value for option, value in context.params.items() if value is not None and option != "version"}
-    taken = {parameter.name for parameter in context.command.commands[name].params}  # type: ignore[attr-defined]
+    command = context.command.commands[name]  # type: ignore[attr-defined]
+    subcommands = getattr(command, "commands", {})
+    taken = {parameter.name for each in (command, *subcommands.values()) for parameter in each.params}
     for option in sorted(given.keys() - taken):
         raise BadParameter(f"{name} does not take it.", param_hint=f"--{option}")
-    context.default_map = {name: given}
+    context.default_map = {name: dict.fromkeys(subcommands, given) or given}
 
 
 @app.command()
@@ -179,6 +181,7 @@ def sql(
         list[str] | None, Option(metavar="VALUE", help="The next ?, as JSON or else text. NAME=VALUE for $NAME.")
     ] = None,
     csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    as_of: Annotated[str | None, Option(metavar="TX|TIME", help="Query the world as it was then.")] = None,
     world: WorldFolder = None,
     data: DataFolder = None,
     url: Url = None,
@@ -192,7 +195,7 @@ def sql(
         statement = inputs.text(inputs.or_stdin(query))
         parameters = inputs.query_parameters(statement, param or [])
         with connect(world, data, url, token) as connection:
-            reply = connection.sql(statement, parameters, csv=csv)
+            reply = connection.sql(statement, parameters, as_of and inputs.text(as_of), csv=csv)
         (show_document if as_json or csv else views.show_rows)(reply)
 
 
@@ -211,3 +214,8 @@ def log(
         with connect(world, data, url, token) as connection:
             reply = connection.log(after, limit)
         (show_document if as_json else views.show_log)(reply)
+
+
+app.add_typer(history_commands.snapshot, name="snapshot")
+app.command()(history_commands.restore)
+app.command()(history_commands.verify)

@@ -1,6 +1,7 @@
 """Decides where a command goes: to `--url`, to the server that holds the data folder, or to the folder itself."""
 
 import os
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,6 +10,7 @@ from worldstore.cli.local import Local
 from worldstore.cli.opening import data_folder, holder_url, open_world
 from worldstore.cli.options import TOKEN_VARIABLE
 from worldstore.errors import FolderLocked, Unauthorized
+from worldstore.history import Progress
 
 
 class Connection(Protocol):
@@ -16,11 +18,21 @@ class Connection(Protocol):
 
     def call(self, reducer: str, arguments: Any, key: str | None) -> bytes: ...
 
-    def sql(self, query: str, parameters: Any, *, csv: bool) -> bytes: ...
+    def sql(self, query: str, parameters: Any, as_of: str | None, *, csv: bool) -> bytes: ...
 
     def entity(self, id: int) -> bytes: ...
 
     def log(self, after: int | None, limit: int) -> bytes: ...
+
+    def snapshots(self) -> bytes: ...
+
+    def delete_snapshot(self, name: str) -> bytes: ...
+
+    def download(self, name: str, write: Callable[[bytes], object]) -> None:
+        """Gives a snapshot's file to `write`, piece by piece."""
+
+    def run_job(self, request: dict[str, Any], progress: Progress) -> dict[str, Any]:
+        """Waits for the job's end, and gives its result or raises its error."""
 
 
 def connect(

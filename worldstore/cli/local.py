@@ -1,15 +1,19 @@
 """A data folder that the command opens itself."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from worldstore.cli.reporting import world_prints_to_stderr
 from worldstore.engine.caller import ADMIN_CALLER, Caller
-from worldstore.errors import Forbidden
-from worldstore.storage.files import Files
-from worldstore.world.gateway import Gateway
+from worldstore.history import Progress
+from worldstore.server.history_desk import HistoryDesk
+from worldstore.storage.files import CHUNK_BYTES, Files
+from worldstore.world.gateway import Gateway, check_admin
 from worldstore.world.world import World
 
 
@@ -34,18 +38,41 @@ class Local:
         self._gateway.wait_durable(tx)
         return msgspec.json.encode({"tx": tx, "result": result})
 
-    def sql(self, query: str, parameters: Any, *, csv: bool) -> bytes:
+    def sql(self, query: str, parameters: Any, as_of: str | None, *, csv: bool) -> bytes:
         from worldstore.sql import result_to_csv, result_to_json
 
-        return (result_to_csv if csv else result_to_json)(self._gateway.sql(self._caller(), query, parameters))
+        result = self._gateway.sql(self._caller(), query, parameters, as_of)
+        return (result_to_csv if csv else result_to_json)(result)
 
     def entity(self, id: int) -> bytes:
         return msgspec.json.encode(self._gateway.access(self._caller()).entity(id))
 
     def log(self, after: int | None, limit: int) -> bytes:
-        if not self._caller().admin:
-            raise Forbidden("forbidden", "Only the admin may read the log.")
+        check_admin(self._caller(), "read the log")
         return msgspec.json.encode(self._gateway.world.log(after=after, limit=limit))
+
+    def snapshots(self) -> bytes:
+        return msgspec.json.encode(self._desk().snapshots())
+
+    def delete_snapshot(self, name: str) -> bytes:
+        return msgspec.json.encode(self._desk().delete_snapshot(name))
+
+    def download(self, name: str, write: Callable[[bytes], object]) -> None:
+        with self._desk().open_snapshot(name) as file:
+            while chunk := file.read(CHUNK_BYTES):
+                write(chunk)
+
+    def run_job(self, request: dict[str, Any], progress: Progress) -> dict[str, Any]:
+        return self._desk().plan(request)(progress)
+
+    def restore_file(self, file: Path, progress: Progress) -> dict[str, Any]:
+        """No route does this, since no request may name a path."""
+        check_admin(self._caller(), "use snapshots and jobs")
+        return asdict(self._gateway.history.restore(file, None, progress))
+
+    def _desk(self) -> HistoryDesk:
+        check_admin(self._caller(), "use snapshots and jobs")
+        return HistoryDesk(self._gateway)
 
     def _caller(self) -> Caller:
         if self._token is None:

@@ -30,7 +30,7 @@ def show_rows(body: bytes) -> None:
     reply = msgspec.json.decode(body)
     columns, rows = reply["columns"], reply["rows"]
     show_table([column["name"] for column in columns], rows, [_is_number(column["type"]) for column in columns])
-    show(f"({_counted(len(rows), 'row')})", style="dim")
+    show(f"({counted(len(rows), 'row')})", style="dim")
 
 
 def show_log(body: bytes) -> None:
@@ -59,7 +59,7 @@ def show_diagnostics(diagnostics: Sequence[Diagnostic], ok: bool, as_json: bool)
     else:
         list_diagnostics(diagnostics)
     if diagnostics:
-        warn(f"Found {_counted(len(diagnostics), 'problem')}.", style="red")
+        warn(f"Found {counted(len(diagnostics), 'problem')}.", style="red")
     elif not as_json:
         show("No problems found.")
 
@@ -74,7 +74,7 @@ def list_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
                 warn("    " + " " * cell_len(visible(text[: found.column - 1])) + "^")
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

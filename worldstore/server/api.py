@@ -13,13 +13,13 @@ from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.types import ASGIApp
 
 from worldstore.errors import InvalidArguments, NotFound, quote, suggest
-from worldstore.server import read_routes, sql_route, status_routes
+from worldstore.server import history_routes, read_routes, sql_route, status_routes
 from worldstore.server.failures import BadRequest, WrongMethod
 from worldstore.server.openapi import BATCH_PATH, CALL_PREFIX, build_document
 from worldstore.server.route_parts import Asker, json_response
 from worldstore.server.services import Services
 
-_ROUTERS = (status_routes.router, sql_route.router, read_routes.router)
+_ROUTERS = (status_routes.router, sql_route.router, read_routes.router, history_routes.router)
 _DOCUMENT_PATH = "/openapi.json"
 
 
@@ -64,13 +64,16 @@ async def _check_parameter_names(request: Request) -> None:
 
 
 async def _refuse_route(request: Request, error: HTTPException) -> NoReturn:
+    path = request.scope["path"]
+    routes = [route for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)]
     if error.status_code == 405:
-        raise WrongMethod(request.method, (error.headers or {})["Allow"].replace("GET", "GET, HEAD"))
+        # The router tells of the first route with this path only.
+        methods = {method for route in routes if route.path_regex.match(path) for method in route.methods or ()}
+        allowed = ", ".join(sorted(methods)) or (error.headers or {})["Allow"]
+        raise WrongMethod(request.method, allowed.replace("GET", "GET, HEAD"))
     if error.status_code != 404:
         raise BadRequest("invalid_http", str(error.detail))
-    paths = [route.path for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)]
-    paths += [CALL_PREFIX + "{reducer}", BATCH_PATH, _DOCUMENT_PATH]
-    path = request.scope["path"]
+    paths = [*(route.path for route in routes), CALL_PREFIX + "{reducer}", BATCH_PATH, _DOCUMENT_PATH]
     hint = suggest(path, paths) or f"{_DOCUMENT_PATH} lists the routes."
     raise NotFound("unknown_route", f"There is no route {quote(path)}.", hint)
 

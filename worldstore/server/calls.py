@@ -1,7 +1,10 @@
 """Running calls on the event loop's thread, and holding back their replies. Nothing here is particular to HTTP."""
 
+import asyncio
+import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from worldstore.engine.caller import Caller
@@ -33,6 +36,29 @@ class Calls:
         self._gateway = gateway
         self._flusher = flusher
         self._limit = gateway.config.limits.calls_in_flight
+        self._loop = asyncio.get_running_loop()
+        self._hold: asyncio.Event | None = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For another thread that will keep the writer's lock for long. Calls wait, without blocking the loop."""
+        begun, over = threading.Event(), asyncio.Event()
+
+        def begin() -> None:
+            self._hold = over
+            begun.set()
+
+        def end() -> None:
+            self._hold = None
+            over.set()
+
+        # On the loop, so that no call is between its look at the hold and the lock.
+        self._loop.call_soon_threadsafe(begin)
+        begun.wait()
+        try:
+            yield
+        finally:
+            self._loop.call_soon_threadsafe(end)
 
     async def call(self, caller: Caller, name: str, arguments: Any, key: str | None) -> dict[str, Any]:
         tx, result = await self._durably(self._gateway.call, caller, name, arguments, key)
@@ -60,6 +86,10 @@ class Calls:
         try:
             if self.in_flight > self._limit or self.refusing:
                 raise self._refusal()
+            while self._hold is not None:
+                await self._hold.wait()
+                if self.refusing:
+                    raise ShuttingDown
             try:
                 return run(*arguments)
             except Interrupted:
@@ -77,5 +107,5 @@ class Calls:
     def _refusal(self) -> Error:
         if self.refusing:
             return ShuttingDown()
-        message = f"{self._limit} calls are waiting for the disk (limits.calls_in_flight)."
+        message = f"{self._limit} calls are waiting for the disk or a restore (limits.calls_in_flight)."
         return Busy("too_many_calls", message, "Try again shortly.")

@@ -17,7 +17,14 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _DEPTH_STEPS = bytes.maketrans(b'"[{]}', b"\x00\x01\x01\xff\xff")
 _LONE_SURROGATE = re.compile(rb"\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]", re.IGNORECASE)
 _BARE_NON_FINITE = re.compile(rb"[:,\[]\s*(NaN|-?Infinity)\s*[,\]}]")
-_JSON_NAMES = {dict: "an object", list: "an array", str: "a string", bool: "true or false", type(None): "null"}
+_JSON_NAMES = {
+    dict: "an object",
+    list: "an array",
+    str: "a string",
+    int: "a whole number",
+    bool: "true or false",
+    type(None): "null",
+}
 
 _decode = msgspec.json.Decoder().decode
 
@@ -47,7 +54,7 @@ def check_fields(value: Any, types: Mapping[str, tuple[type, ...]], required: st
     for name, given in value.items():
         if name not in types:
             raise InvalidArguments("unknown_field", f"The body has no field {quote(name)}.", suggest(name, types))
-        if not isinstance(given, types[name]):
+        if type(given) not in types[name]:
             wanted = " or ".join(_JSON_NAMES[kind] for kind in types[name])
             raise InvalidArguments("wrong_type", f"{name} must be {wanted}, not {quote(given)}.")
     if required not in value:

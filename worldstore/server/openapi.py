@@ -8,7 +8,7 @@ from worldstore.server.reply_schemas import SCHEMAS, Schema, json_content, outco
 CALL_PREFIX = "/v1/call/"
 BATCH_PATH = "/v1/batch"
 
-_ADMIN_PATHS = ("/v1/log", "/v1/explain")
+_ADMIN_PATHS = ("/v1/log", "/v1/explain", "/v1/snapshots", "/v1/snapshots/{name}", "/v1/jobs", "/v1/jobs/{id}")
 _TOKEN: list[dict[str, list[str]]] = [{"bearer": []}]
 _BEARER = {"type": "http", "scheme": "bearer", "description": "The admin token, or one from POST /v1/identity."}
 _IDEMPOTENCY_KEY = {
@@ -23,7 +23,8 @@ def build_document(routes: dict[str, Any], schema: dict[str, Any], *, admin: boo
     """`schema` is the world's, as this caller sees it. `routes` is not changed."""
     paths = {path: item for path, item in routes["paths"].items() if path not in _ADMIN_PATHS}
     if admin:
-        paths |= {path: {"get": {**routes["paths"][path]["get"], "security": _TOKEN}} for path in _ADMIN_PATHS}
+        for path in _ADMIN_PATHS:
+            paths[path] = {method: {**each, "security": _TOKEN} for method, each in routes["paths"][path].items()}
     description = "Run calls in order, as a transaction each, or with `atomic` as one."
     paths[BATCH_PATH] = _call_path("batch", description, SCHEMAS["Batch"], "BatchResults")
     for reducer in schema["reducers"]:

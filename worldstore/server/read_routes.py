@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from worldstore.errors import Forbidden, InvalidArguments, Unauthorized, quote
+from worldstore.errors import InvalidArguments, quote
 from worldstore.server.reply_schemas import json_content, replies
 from worldstore.server.route_parts import Asker
+from worldstore.world.gateway import check_admin
 
 _ENTITY_ID = re.compile(r"-?[0-9]{1,40}")
 
@@ -69,7 +70,7 @@ async def events(
 @router.get("/v1/log", responses=replies(json_content("Log"), 403, 404))
 async def log(asker: Asker, after: Annotated[int | None, Query(ge=0)] = None, limit: Limit = 20) -> Response:
     """The transactions after the number `after`, or the latest ones. For the admin only."""
-    _check_admin(asker, "read the log")
+    check_admin(asker.caller, "read the log")
     return await asker.read(lambda: asker.services.gateway.log(after, limit))
 
 
@@ -78,15 +79,8 @@ async def explain(
     asker: Asker, archetype: Annotated[str, Query(description="namespace:name, or name#variant.")]
 ) -> Response:
     """Every resolved value of an archetype, with the file and line that set it. For the admin only."""
-    _check_admin(asker, "see how an archetype resolves")
+    check_admin(asker.caller, "see how an archetype resolves")
     return await asker.read(lambda: asker.services.gateway.world.explain(archetype))
-
-
-def _check_admin(asker: Asker, action: str) -> None:
-    if asker.caller.identity is None:
-        raise Unauthorized("missing_token", f"It takes the admin token to {action}.")
-    if not asker.caller.admin:
-        raise Forbidden("forbidden", f"Only the admin may {action}.")
 
 
 def _center(dimensions: int, x: float, y: float | None, z: float | None) -> list[float]:

@@ -8,10 +8,10 @@ _ERRORS = {
     400: "Malformed HTTP, JSON or SQL",
     401: "A bad token, or none where one is needed",
     403: "For the admin only",
-    404: "No such reducer, table, component, event or entity",
+    404: "No such reducer, table, component, event, entity, snapshot, moment or job",
     406: "No acceptable format",
     408: "The request took too long to arrive",
-    409: "The reducer refused, a constraint is broken, or the idempotency key was used for another request",
+    409: "The reducer refused, a constraint is broken, a name is taken, or the idempotency key is another request's",
     413: "Larger than a limit",
     422: "Wrong arguments",
     429: "A queue is full",
@@ -30,13 +30,13 @@ def json_content(schema: str | Schema) -> dict[str, Any]:
     return {"application/json": {"schema": reference(schema) if isinstance(schema, str) else schema}}
 
 
-def replies(content: dict[str, Any], *errors: int) -> dict[int | str, dict[str, Any]]:
+def replies(content: dict[str, Any], *errors: int, success: int = 200) -> dict[int | str, dict[str, Any]]:
     """An operation's responses: `content`, the errors that any route can give, and `errors`."""
     failures: dict[int | str, dict[str, Any]] = {
         str(status): {"description": _ERRORS[status], "content": json_content("Failure")}
         for status in sorted((*_ANY_ROUTE, *errors))
     }
-    return {"200": {"description": "Success", "content": content}, **failures}
+    return {str(success): {"description": "Success", "content": content}, **failures}
 
 
 def record(optional: dict[str, Schema] | None = None, /, **required: Schema) -> Schema:
@@ -78,6 +78,7 @@ _HEALTH = {
     "checkpoint_tx": _COUNT,
     "checkpoint_failure": _nullable(_TEXT),
     "reload_failure": _nullable(_TEXT),
+    "snapshot_failure": _nullable(_TEXT),
 }
 _TABLE = record(
     name=_TEXT,
@@ -112,6 +113,20 @@ _TRANSACTION = record(
     events=_array(record(kind=_TEXT, tags=_NAMES, payload=_OBJECT)),
 )
 _ORIGIN = record({"default": _FLAG}, file=_nullable(_TEXT), line=_nullable(_COUNT), column=_nullable(_COUNT))
+_AS_OF = {"type": ["integer", "string", "null"], "description": "A transaction's number or a time. For the admin only."}
+_SNAPSHOT_NAME: Schema = {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"}
+_MOMENTS = ({"to_tx": _COUNT}, {"to_time": _TIME})
+_ENTITY_OPTIONS = {"components": {**_NAMES, "minItems": 1}, "dry_run": {**_FLAG, "default": False}}
+_NEW_JOBS = [
+    record(kind={"enum": ["snapshot", "verify_snapshot"]}, name=_SNAPSHOT_NAME),
+    *(record(kind={"enum": ["restore"]}, **source) for source in ({"snapshot": _SNAPSHOT_NAME}, *_MOMENTS)),
+    *(
+        record(_ENTITY_OPTIONS, kind={"enum": ["restore_entity"]}, entity={"anyOf": [_ENTITY_ID, _COUNT]}, **moment)
+        for moment in _MOMENTS
+    ),
+    record(kind={"enum": ["verify"]}),
+]
+_JOB_RESULTS = [reference(name) for name in ("Snapshot", "Restored", "RestoredEntity", "Verified")]
 
 SCHEMAS: dict[str, Schema] = {
     "Error": record({"index": _COUNT, "traceback": _TEXT}, code=_TEXT, message=_TEXT, hint=_nullable(_TEXT)),
@@ -121,7 +136,7 @@ SCHEMAS: dict[str, Schema] = {
     "Identity": record(identity=_IDENTITY, token=_TEXT),
     "Batch": record({"atomic": {**_FLAG, "default": False}}, calls=_array(record({"args": _OBJECT}, reducer=_TEXT))),
     "BatchResults": record(results=_array({"oneOf": [outcome(_ANY), record(error=reference("Error"))]})),
-    "Query": record({"params": {"type": ["array", "object", "null"]}, "as_of": {"type": "null"}}, sql=_TEXT),
+    "Query": record({"params": {"type": ["array", "object", "null"]}, "as_of": _AS_OF}, sql=_TEXT),
     "Rows": record(tx=_COUNT, columns=_array(record(name=_TEXT, type=_TEXT)), rows=_array(_array(_ANY))),
     "Schema": record(
         name=_TEXT,
@@ -178,4 +193,36 @@ SCHEMAS: dict[str, Schema] = {
         children=_map(record(archetype=_TEXT, offset=_array(_NUMBER))),
     ),
     "Log": record(tx=_COUNT, transactions=_array(_TRANSACTION)),
+    "Snapshot": record(
+        name=_SNAPSHOT_NAME,
+        bytes=_COUNT,
+        tx=_nullable(_COUNT),
+        time=_nullable(_TIME),
+        created=_nullable(_TIME),
+        timed=_FLAG,
+    ),
+    "Snapshots": record(snapshots=_array(reference("Snapshot"))),
+    "NewSnapshot": record(name=_SNAPSHOT_NAME),
+    "Deleted": record(deleted=_SNAPSHOT_NAME),
+    "Restored": record(tx=_COUNT, source_tx=_COUNT, undo=_SNAPSHOT_NAME),
+    "RestoredEntity": record(
+        tx=_COUNT,
+        entity_id=_ENTITY_ID,
+        source_tx=_COUNT,
+        dry_run=_FLAG,
+        revived=_FLAG,
+        changes=_map(record(before=_nullable(_OBJECT), after=_nullable(_OBJECT))),
+    ),
+    "Verified": record(ok=_FLAG, problems=_array(_TEXT)),
+    "NewJob": {"oneOf": _NEW_JOBS},
+    "Job": record(
+        id=_TEXT,
+        kind={"enum": ["snapshot", "restore", "restore_entity", "verify_snapshot", "verify"]},
+        state={"enum": ["queued", "running", "done", "failed"]},
+        stage=_nullable(_TEXT),
+        progress={**_NUMBER, "minimum": 0, "maximum": 1},
+        result={"oneOf": [*_JOB_RESULTS, {"type": "null"}]},
+        error=_nullable(reference("Error")),
+    ),
+    "Jobs": record(jobs=_array(reference("Job"))),
 }

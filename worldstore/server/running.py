@@ -33,7 +33,7 @@ def run(world: World, host: str, port: int, on_ready: Callable[[str], None] | No
     gateway = Gateway(world)
 
     async def main(listener: socket.socket) -> None:
-        with contextlib.closing(Services(gateway)) as services:
+        async with contextlib.aclosing(Services(gateway)) as services:
             server = _Server(services, local_url(listener), on_ready)
             with _tuned_interpreter():
                 await server.serve([listener])
@@ -114,6 +114,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         state = self.server_state
+        self._services.jobs.stop()
         for server in self.servers:
             server.close()
         while (state.tasks or state.connections) and not self._is_late():

@@ -1,12 +1,16 @@
 """The parts that every route shares."""
 
+import asyncio
+
 from worldstore.server.bodies import Bodies
 from worldstore.server.calls import Calls
 from worldstore.server.flusher import Flusher
+from worldstore.server.history_desk import HistoryDesk
 from worldstore.server.metrics import Metrics
 from worldstore.server.read_pool import ReadPool
 from worldstore.server.tokens import Tokens
 from worldstore.world.gateway import Gateway
+from worldstore.world.jobs import Jobs
 
 
 class Services:
@@ -20,8 +24,11 @@ class Services:
         self.flusher = Flusher(gateway, self.metrics.flush_seconds.observe)
         self.calls = Calls(gateway, self.flusher)
         self.reads = ReadPool(gateway.config.limits)
+        self.history = HistoryDesk(gateway)
+        self.jobs = Jobs()
         self.metrics.watch(gateway, self.calls, self.reads)
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self.jobs.close)  # A restore needs the loop, to hold calls and to let them go.
         self.reads.close()
         self.flusher.close()

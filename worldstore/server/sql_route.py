@@ -1,11 +1,9 @@
 """`POST /v1/sql`: a query as JSON or text, and its result as JSON, CSV or Arrow."""
 
 import re
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from worldstore.errors import QueryError
 from worldstore.server.failures import NotAcceptable
 from worldstore.server.json_input import check_fields, decode_json, decode_text
 from worldstore.server.reply_schemas import json_content, replies
@@ -15,7 +13,11 @@ from worldstore.sql import result_to_arrow, result_to_csv, result_to_json
 JSON, CSV, ARROW = "application/json", "text/csv", "application/vnd.apache.arrow.stream"
 
 _ENCODERS = {JSON: result_to_json, CSV: result_to_csv, ARROW: result_to_arrow}
-_FIELDS: dict[str, tuple[type, ...]] = {"sql": (str,), "params": (list, dict, type(None)), "as_of": (object,)}
+_FIELDS: dict[str, tuple[type, ...]] = {
+    "sql": (str,),
+    "params": (list, dict, type(None)),
+    "as_of": (int, str, type(None)),
+}
 _STARTS_AS_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 _QUALITY = re.compile(r";\s*q=([01](?:\.[0-9]*)?|\.[0-9]+)")
 _TEXT = {"schema": {"type": "string"}}
@@ -25,7 +27,7 @@ router = APIRouter(default_response_class=Response)
 
 
 @router.post(
-    "/v1/sql", responses=replies({**json_content("Rows"), CSV: _TEXT, ARROW: {}}, 404, 406), openapi_extra=_REQUEST
+    "/v1/sql", responses=replies({**json_content("Rows"), CSV: _TEXT, ARROW: {}}, 403, 404, 406), openapi_extra=_REQUEST
 )
 async def sql(asker: Asker, request: Request) -> Response:
     """Run one read-only statement. `Accept` chooses the format of the result."""
@@ -35,20 +37,14 @@ async def sql(asker: Asker, request: Request) -> Response:
 
     def run() -> Response:
         # No statement starts with a brace, and `curl -d` calls everything a form.
-        query, params = (
-            _from_json(body) if declared_json or _STARTS_AS_OBJECT.match(body) else (decode_text(body), None)
-        )
-        result = asker.services.gateway.sql(asker.caller, query, params)
+        if declared_json or _STARTS_AS_OBJECT.match(body):
+            fields = check_fields(decode_json(body), _FIELDS, "sql")
+        else:
+            fields = {"sql": decode_text(body)}
+        result = asker.services.gateway.sql(asker.caller, fields["sql"], fields.get("params"), fields.get("as_of"))
         return Response(_ENCODERS[media_type](result), headers={"worldstore-tx": str(result.tx)}, media_type=media_type)
 
     return await asker.services.reads.run(run, slow=True)
-
-
-def _from_json(body: bytes) -> tuple[str, Any]:
-    fields = check_fields(decode_json(body), _FIELDS, "sql")
-    if fields.get("as_of") is not None:
-        raise QueryError("as_of_unsupported", "Past states cannot be queried.", "Leave as_of out, or make it null.")
-    return fields["sql"], fields.get("params")
 
 
 def _choose_format(accept: str) -> str:

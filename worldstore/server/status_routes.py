@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from worldstore.errors import StorageFailed
+from worldstore.errors import StorageFailed, printable
 from worldstore.server import metrics
 from worldstore.server.failures import error_to_json
 from worldstore.server.reply_schemas import json_content, replies
@@ -25,6 +25,9 @@ async def health(asker: Asker) -> Response:
         report["checkpoint_failure"] = "The last checkpoint failed."  # The cause may name files and tables.
     if report["reload_failure"] and not asker.caller.admin:
         report["reload_failure"] = "The last reload failed."
+    if failure := report["snapshot_failure"]:
+        told = printable(asker.services.history.without_paths(failure))
+        report["snapshot_failure"] = told if asker.caller.admin else "The last timed snapshot failed."
     if report["ok"]:
         return json_response(report)
     error = StorageFailed("storage_failed", f"The world is read-only ({report['storage_failure']}).")

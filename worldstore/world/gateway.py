@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -12,11 +13,13 @@ from worldstore.declare.config import Config
 from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
 from worldstore.engine.idempotency import RequestKey
-from worldstore.errors import Error, LimitExceeded, NotFound, StorageFailed
+from worldstore.errors import Error, Forbidden, LimitExceeded, NotFound, StorageFailed, Unauthorized
+from worldstore.history import Moment, Progress, moments
 from worldstore.storage.files import Files
 from worldstore.world import reads
 from worldstore.world.access import Access
 from worldstore.world.calls import bind_all, check_identified, split_call
+from worldstore.world.history import History
 from worldstore.world.redaction import redact
 from worldstore.world.world import World
 
@@ -102,8 +105,32 @@ class Gateway:
         """For reads. They wait for the disk, so run them off the event loop."""
         return Access(self._runtime, caller)
 
-    def sql(self, caller: Caller, query: str, params: Sequence[Any] | Mapping[str, Any] | None) -> "QueryResult":
-        return self._runtime.sql().query(query, params, admin=caller.admin)
+    def sql(
+        self, caller: Caller, query: str, params: Sequence[Any] | Mapping[str, Any] | None, as_of: Moment | None = None
+    ) -> "QueryResult":
+        if as_of is None:
+            return self._runtime.sql().query(query, params, admin=caller.admin)
+        check_admin(caller, "query a past state")
+        return self.history.shared_as_of(as_of)._sql().query(query, params, admin=True)
+
+    @property
+    def history(self) -> History:
+        """For the admin only."""
+        self._check_stored()
+        return self._runtime.history
+
+    def find_tx(self, moment: Moment) -> int:
+        self._check_stored()
+        return moments.find_tx(self._engine, moment)
+
+    def verify(self, progress: Progress) -> list[str]:
+        """For the admin only. A world in memory has indexes and references to check too."""
+        return self._runtime.history.verify(progress)
+
+    def check_new_snapshot(self, name: str) -> None:
+        """Raise unless a snapshot could take this name now."""
+        with ExitStack() as held:
+            self.history.snapshots._reserve(name, held)
 
     def dimensions(self, caller: Caller, component: str | None) -> int:
         """How many coordinates `Access.near` needs."""
@@ -112,9 +139,12 @@ class Gateway:
 
     def log(self, after: int | None, limit: int) -> dict[str, Any]:
         """For the admin only."""
-        if self.data_folder is None:
-            raise NotFound("no_log", "A world in memory keeps no log.")
+        self._check_stored()
         return self.world.log(after=after, limit=limit)
+
+    def _check_stored(self) -> None:
+        if self.data_folder is None:
+            raise NotFound("no_log", "A world in memory keeps no log and no snapshots.")
 
     def announce(self, url: str | None) -> None:
         """Tell whoever finds the data folder locked where its world is served."""
@@ -123,7 +153,7 @@ class Gateway:
 
     def health(self) -> dict[str, Any]:
         """`ok` is false while writes fail. It takes no lock, so it answers during a long reducer."""
-        log, checkpointer = self._engine.log, self._runtime.checkpointer
+        log, checkpointer, timer = self._engine.log, self._runtime.checkpointer, self._runtime.history.timer
         return {
             "ok": log.failure is None,
             "tx": log.durable_tx,
@@ -131,6 +161,7 @@ class Gateway:
             "checkpoint_tx": self._engine.folder.checkpoint_tx if self._engine.folder else 0,
             "checkpoint_failure": checkpointer.failure if checkpointer else None,
             "reload_failure": self._runtime.reload_failure,
+            "snapshot_failure": timer.failure if timer else None,
         }
 
     def counters(self) -> dict[str, int]:
@@ -141,6 +172,13 @@ class Gateway:
             "log_syncs": log.syncs,
             "entities": len(self._engine.state.by_name["_entities"]),
         }
+
+
+def check_admin(caller: Caller, action: str) -> None:
+    if caller.identity is None:
+        raise Unauthorized("missing_token", f"It takes the admin token to {action}.")
+    if not caller.admin:
+        raise Forbidden("forbidden", f"Only the admin may {action}.")
 
 
 def is_in_reducer(frame: FrameType | None) -> bool:
