@@ -68,8 +68,10 @@ class Engine:
         return State(self.module, self._static_keys)
 
     def detached(self, state: State) -> "Engine":
-        """An engine over another state of this world, which stores nothing."""
-        twin = copy.copy(self)
+        """An engine over another state of this world, which stores nothing. The state gets today's static tables."""
+        with self.reading():  # A reload may be trying a catalog that it will give up.
+            twin = copy.copy(self)
+        state.load_static_tables(self.module, twin.catalog.static_data.cells)
         twin._lock, twin._busy, twin._closed = threading.RLock(), False, False
         twin.folder, twin.log, twin.last_tx = None, Log(state.tx), state.tx
         twin._use(state)
@@ -77,6 +79,8 @@ class Engine:
 
     def rebase(self, state: State, reason: str) -> None:
         """Go on from `state`, durably. Call it within `reading`."""
+        if state.tx <= self.last_tx:  # The lock is re-entrant, and two transactions must not share a number.
+            raise UsageError("nested_transaction", "The world was changed from inside a restore.", "Use tx in a hook.")
         try:
             self.stored.rebase(state, reason)
             self._use(state)

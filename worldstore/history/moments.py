@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from numbers import Integral
 from typing import TypeAlias
 
 from worldstore.declare import json_form, values
@@ -22,8 +23,8 @@ def find_tx(engine: Engine, moment: Moment) -> int:
     reader = LogReader(engine.stored, engine.codec)
     engine.check_usable()
     last_tx = engine.log.durable_tx
-    if isinstance(moment, str) and re.fullmatch(r"-?[0-9]{1,20}", moment):
-        moment = int(moment)
+    if _is_number(moment):
+        moment = int(str(moment))
     spans = reader.spans(last_tx)
     if type(moment) is int:
         if any(start <= moment <= end for start, end in spans):
@@ -42,6 +43,13 @@ def state_at(engine: Engine, tx: int) -> State:
     state = engine.empty_state()
     engine.stored.load(state, tx)
     return state
+
+
+def _is_number(moment: object) -> bool:
+    """NumPy's integers count, since that is what a query's column holds."""
+    if isinstance(moment, str):
+        return re.fullmatch(r"-?[0-9]{1,20}", moment) is not None
+    return isinstance(moment, Integral) and not isinstance(moment, int)
 
 
 def _time(moment: object) -> int:

@@ -2,11 +2,12 @@
 
 import logging
 import threading
+from contextlib import suppress
 
 from worldstore.declare.values import to_micros
 from worldstore.engine.engine import Engine
-from worldstore.errors import Error, UsageError
-from worldstore.history.snapshots import Snapshots
+from worldstore.errors import DamagedData, NotFound, UsageError
+from worldstore.history.snapshots import Snapshots, timed_name
 
 MAX_WAIT_SECONDS = 30
 """Between looks at the clock, and before another try."""
@@ -37,7 +38,7 @@ class SnapshotTimer:
                 self.failure = None
             except UsageError:  # The world has just closed.
                 return
-            except Error as error:
+            except Exception as error:
                 self.failure = str(error)
                 logger.error("A timed snapshot failed: %s", error)
                 self._stopping.wait(MAX_WAIT_SECONDS)
@@ -48,8 +49,13 @@ class SnapshotTimer:
             waited_seconds = (self._engine.now() - to_micros(timed[-1].created)) / 1e6
             if timed[-1].tx == self._engine.log.durable_tx or 0 <= waited_seconds < self._period_seconds:
                 return
-        new = self._snapshots._create(lambda tx: self._snapshots._free_name(f"timed-{tx}"), timed=True)
-        # The old ones go only once the new one has been read back.
-        self._snapshots.verify(new.name)
+        new = self._snapshots._create(lambda tx: self._snapshots._free_name(timed_name(tx)), timed=True)
+        # The old ones go only once the new one has been read back, and a bad one must not count among those kept.
+        try:
+            self._snapshots.verify(new.name)
+        except DamagedData:
+            self._snapshots.delete(new.name)
+            raise
         for old in [*timed, new][: -self._engine.module.config.history.snapshots_kept]:
-            self._snapshots.delete(old.name)
+            with suppress(NotFound):
+                self._snapshots.delete(old.name)

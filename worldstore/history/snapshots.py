@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from worldstore.errors import ConstraintViolation, DamagedData, InvalidArguments
 from worldstore.history.progress import Progress, stepping, unwatched
 from worldstore.storage import snapshot_file
 from worldstore.storage.data_folder import as_storage_error
-from worldstore.storage.files import SCRATCH_SUFFIX, write_atomically
+from worldstore.storage.files import SCRATCH_SUFFIX, publish, sync_file
 from worldstore.storage.snapshot_file import Label
 
 FOLDER = "snapshots"
@@ -57,7 +58,7 @@ class Snapshots:
         snapshot = self._create(lambda tx: name)
         if out is not None:
             with as_storage_error(f"copy the snapshot to {out}"):
-                write_atomically(self._files, Path(out).absolute(), self._files.chunks(snapshot.path))
+                self._copy(snapshot.path, Path(out).absolute())
         return snapshot
 
     def list(self) -> list[Snapshot]:
@@ -104,6 +105,15 @@ class Snapshots:
                 snapshot_file.write_snapshot(self._files, self._folder / (name + SUFFIX), info, label, steps)
                 return self._describe(name)
 
+    def _copy(self, source: Path, target: Path) -> None:
+        """The folder is the user's, so no other file in it is touched, and none is left behind."""
+        scratch = target.with_name(uuid.uuid4().hex + SCRATCH_SUFFIX)
+        try:
+            sync_file(self._files, scratch, self._files.chunks(source))
+            publish(self._files, scratch, target)
+        finally:
+            self._files.remove(scratch)
+
     def _reserve(self, name: str, held: ExitStack) -> None:
         if not isinstance(name, str) or not _NAME.fullmatch(name):
             hint = "Use 1 to 100 letters, digits and _.- and start with a letter or a digit."
@@ -143,9 +153,15 @@ class Snapshots:
         try:
             label = snapshot_file.read_label(self._files, path)
             times = from_micros(label.time), from_micros(label.created)
-        except (DamagedData, OverflowError):
+        except (DamagedData, OverflowError, OSError):
             return Snapshot(name, path, self._files.size(path), None, None, None, timed=False)
-        return Snapshot(name, path, self._files.size(path), label.tx, *times, label.timed)
+        # One that was renamed, or brought from another world, is there because somebody wants it.
+        own = label.world_id == self._engine.stored.log.world_id and name.partition(".")[0] == timed_name(label.tx)
+        return Snapshot(name, path, self._files.size(path), label.tx, *times, label.timed and own)
+
+
+def timed_name(tx: int) -> str:
+    return f"timed-{tx}"
 
 
 def check_out(path: Path) -> None:

@@ -10,12 +10,11 @@ from worldstore.engine.engine import Engine
 from worldstore.engine.references import is_despawned
 from worldstore.engine.static_references import check_static_references
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import DamagedData, Error
+from worldstore.errors import Error, UsageError
 from worldstore.history.progress import Progress, stepping
 from worldstore.history.snapshots import Snapshots
 from worldstore.storage import checkpoint, manifest, segment
-from worldstore.storage.data_folder import DataFolder
-from worldstore.storage.log_reader import LogReader
+from worldstore.storage.data_folder import DataFolder, as_storage_error
 from worldstore.tables import grid
 from worldstore.tables.index import Span
 from worldstore.tables.table import Table
@@ -32,49 +31,93 @@ def verify(engine: Engine, snapshots: Snapshots | None, progress: Progress) -> l
     checks: list[Check] = [partial(_check_table, engine, name) for name in names]
     checks.append(partial(_check_static_references, engine))
     if snapshots is not None:
-        checks += [partial(_check_log, engine), partial(_check_checkpoints, engine.stored)]
-        checks += [partial(_check_snapshot, snapshots, snapshot.name) for snapshot in snapshots.list()]
+        checks += _file_checks(engine.stored, snapshots)
     problems: list[str] = []
     for check in stepping(progress, "Verifying", checks, lambda check: 1):
         try:
-            problems += islice(check(), MAX_PROBLEMS_PER_CHECK)
-        except DamagedData as error:
+            for problem in islice(check(), MAX_PROBLEMS_PER_CHECK):
+                problems.append(problem)
+        except UsageError:
+            raise
+        except Error as error:
             problems.append(error.message)
+        except OSError as error:
+            problems.append(f"A file cannot be read: {error}.")
     return problems
 
 
-def _check_log(engine: Engine) -> Iterator[str]:
-    folder, reader = engine.stored, LogReader(engine.stored, engine.codec)
-    manifest.read_manifest(folder.files, folder.path)
-    spans = reader.spans(engine.log.durable_tx)
-    if not spans or spans[0][0] != 1:
-        yield f"{segment.segment_path(folder.path, 1)} is missing."
-    for start, end in spans:
+def _file_checks(folder: DataFolder, snapshots: Snapshots) -> list[Check]:
+    """One for each file, so that a damaged one hides no other."""
+    files, durable_tx = folder.files, folder.log.durable_tx
+    with as_storage_error("list the data folder"):
+        starts = segment.list_segments(files, folder.path)
+        kept = [folder.path / checkpoint.FOLDER, folder.path / checkpoint.BASES_FOLDER]
+        checkpoints = [found for place in kept for found in checkpoint.list_checkpoints(files, place)]
+    return [
+        partial(_check_manifest, folder),
+        partial(_check_log, folder, starts, durable_tx),
+        *(partial(_check_checkpoint, folder, found) for found in checkpoints),
+        *(partial(_check_snapshot, snapshots, snapshot.name) for snapshot in snapshots.list()),
+    ]
+
+
+def _check_manifest(folder: DataFolder) -> Iterator[str]:
+    found = manifest.read_manifest(folder.files, folder.path)
+    if found is None:
+        yield f"{folder.path / manifest.NAME} is missing."
+    elif found.world_id != folder.log.world_id:
+        yield f"{folder.path / manifest.NAME} belongs to another world."
+    elif found.newest_segment not in segment.list_segments(folder.files, folder.path):
+        yield f"{segment.segment_path(folder.path, found.newest_segment)} is missing."
+
+
+def _check_log(folder: DataFolder, starts: list[int], durable_tx: int) -> Iterator[str]:
+    """Whatever would keep the folder from opening. Only the newest segment may be growing meanwhile."""
+    last_tx: int | None = 0
+    for start in starts:
+        path, before, last_tx = segment.segment_path(folder.path, start), last_tx, None
         try:
-            reader.frames(start, end)
-        except DamagedData as error:
-            yield f"{error.message} Transactions up to {end} should be there, unless a later segment is missing."
+            with as_storage_error(f"read {path}"):
+                found = segment.Segment(folder.files, folder.path, start)
+        except Error as error:
+            yield error.message
+            continue
+        header = found.header
+        if header.world_id != folder.log.world_id:
+            yield f"{path} belongs to another world."
+            continue
+        if before not in (None, header.previous_tx):
+            yield f"{path} follows transaction {header.previous_tx}, and the log before it ends at {before}."
+        bases = checkpoint.list_checkpoints(folder.files, folder.path / checkpoint.BASES_FOLDER) if header.base else []
+        if header.base and not any((base.tx, base.sha256) == (start, header.base) for base in bases):
+            yield f"The state that transaction {start} restored is missing from {checkpoint.BASES_FOLDER}/."
+        reached, end = header.previous_tx, found.start
+        for frame in found.frames():
+            reached, end = frame.last_tx, frame.end
+        if end < len(found.data) and (start != starts[-1] or reached < durable_tx):
+            yield f"{path}, offset {end}: a frame is damaged."
+        else:
+            last_tx = reached
+    if last_tx is not None and last_tx < durable_tx:
+        yield f"The log ends at transaction {last_tx}, and those up to {durable_tx} were durable."
 
 
-def _check_checkpoints(folder: DataFolder) -> Iterator[str]:
-    files, problems = folder.files, []
-    with folder.keeping_checkpoints():
-        bases = checkpoint.list_checkpoints(files, folder.path / checkpoint.BASES_FOLDER)
-        for found in (*checkpoint.list_checkpoints(files, folder.path / checkpoint.FOLDER), *bases):
-            if files.sha256(found.path) != found.sha256:
-                problems.append(f"{found.path} does not match its hash.")
-    for start in segment.list_segments(files, folder.path):
-        base = segment.read_header(files, folder.path, start).base
-        if base is not None and not (folder.path / checkpoint.BASES_FOLDER / f"{start:020}-{base}.duckdb").exists():
-            problems.append(f"The state that transaction {start} restored is missing from {checkpoint.BASES_FOLDER}/.")
-    return iter(problems)
+def _check_checkpoint(folder: DataFolder, found: checkpoint.Checkpoint) -> Iterator[str]:
+    with folder.keeping_checkpoints(), as_storage_error(f"read {found.path}"):
+        if found not in checkpoint.list_checkpoints(folder.files, found.path.parent):  # A newer one took its place.
+            return iter(())
+        if folder.files.sha256(found.path) != found.sha256:
+            return iter([f"{found.path} does not match its hash."])
+        info = checkpoint.read_info(found.path)
+    own = (info.world_id, info.tx) == (folder.log.world_id, found.tx)
+    return iter(() if own else [f"{found.path} is of another world or another transaction."])
 
 
 def _check_snapshot(snapshots: Snapshots, name: str) -> Iterator[str]:
     try:
         snapshots.verify(name)
     except Error as error:
-        if error.code != "unknown_snapshot":  # Retention may have deleted it meanwhile.
+        if name in snapshots._names():  # Retention may have deleted it meanwhile.
             yield error.message
 
 
@@ -111,9 +154,8 @@ def _check_keys(table: Table) -> Iterator[str]:
         sound = np.array_equal(table.row_map.get_many(entities), np.arange(len(table)))
         sound = sound and len(table.row_map.entities()) == len(table)
     else:
-        sound = table.rows == {key: row for row, key in enumerate(_keys(table))} and len(set(_keys(table))) == len(
-            table
-        )
+        rows = {key: row for row, key in enumerate(_keys(table))}
+        sound = table.rows == rows and len(rows) == len(table)
     if not sound:
         yield "the map from key to row does not match the rows"
     if table.schema.kind == "singleton" and len(table) != 1:

@@ -80,9 +80,7 @@ def scratch_database(files: Files, scratch: Path, info: CheckpointInfo, tables: 
 def load_checkpoint(path: Path, state: State, check: Callable[[CheckpointInfo], None]) -> None:
     """Fill an empty state, unless `check` raises. Compare the file's hash first: DuckDB does not notice damage."""
     with duckdb_file.reading(path) as database:
-        ((version, text),) = database.sql(f"select format, info from {_INFO_TABLE}").fetchall()
-        envelope.check_version(version, path)
-        info = msgspec.json.decode(text, type=CheckpointInfo)
+        info = _read_info(database, path)
         check(info)
         for table in state.stored.values():
             columns = table.schema.stored_columns
@@ -91,6 +89,17 @@ def load_checkpoint(path: Path, state: State, check: Callable[[CheckpointInfo], 
                 arrays = [arrow_form.from_arrow(column.type, batch[column.name]) for column in columns]
                 table.insert_many(arrays[0] if table.first_field else None, arrays[table.first_field :])
     state.tx, state.time = info.tx, info.time
+
+
+def read_info(path: Path) -> CheckpointInfo:
+    with duckdb_file.reading(path) as database:
+        return _read_info(database, path)
+
+
+def _read_info(database: "duckdb.DuckDBPyConnection", path: Path) -> CheckpointInfo:
+    ((version, text),) = database.sql(f"select format, info from {_INFO_TABLE}").fetchall()
+    envelope.check_version(version, path)
+    return msgspec.json.decode(text, type=CheckpointInfo)
 
 
 def _remove_scratch(files: Files, scratch: Path) -> None:

@@ -13,6 +13,7 @@ from worldstore.engine.caller import ADMIN_CALLER
 from worldstore.engine.column_checks import as_entity
 from worldstore.engine.constraints import check_constraints
 from worldstore.engine.engine import Engine
+from worldstore.engine.events import run_event_hooks
 from worldstore.engine.transaction import Transaction
 from worldstore.errors import Error, InvalidArguments, UsageError, printable
 from worldstore.history import (
@@ -116,6 +117,7 @@ class History:
             work = tx._work
             outcome["revived"] = work.read(work.entities, id) is None
             entity_restoring.put_back(work, was, template, named)
+            run_event_hooks(work, tx)  # They may change the entity, or refuse.
             outcome["changes"] = entity_restoring.describe(work, id)
             if dry_run:
                 check_constraints(work, final=True)
