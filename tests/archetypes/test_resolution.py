@@ -95,6 +95,18 @@ def test_defaults(zoo):
     assert shown("game:stone")["persistence"] == "Saved"
 
 
+def test_a_file_inherits_saved_from_an_ancestor_in_code(zoo):
+    zoo.define("boar", 'parent: "game:beast"')
+    zoo.define("piglet", 'parent: "game:boar"')
+    zoo.define("phantom", 'parent: "game:boar", persistence: Session')
+    shown = zoo.memory(ws.Archetype("game:beast")).explain
+    assert [shown(f"game:{name}")["persistence"] for name in ("boar", "piglet", "phantom")] == [
+        "Saved",
+        "Saved",
+        "Session",
+    ]
+
+
 def test_a_requirement_goes_with_what_required_it(zoo):
     zoo.define("beast", BEAST)
     zoo.define("meat", 'parent: "game:beast", remove: ["game:brain"]')

@@ -8,7 +8,7 @@ import msgspec
 from worldstore.catalog.archetypes import edits
 from worldstore.catalog.archetypes.inherit import Merged, Value, Values, edited
 from worldstore.catalog.archetypes.layers import Setting, VariantSpec
-from worldstore.catalog.archetypes.report import CodePlace, Report
+from worldstore.catalog.archetypes.report import Report
 from worldstore.catalog.composition import Components, Composer, Edited
 from worldstore.catalog.templates import ChildTemplate, Definition, Template
 from worldstore.declare import types as t
@@ -27,7 +27,7 @@ _DEFAULTS: dict[str, object] = {
 
 
 def expand(merged: Merged, composer: Composer, report: Report) -> Definition:
-    persistence = "Saved" if isinstance(merged.place, CodePlace) else "Session"
+    persistence = "Saved" if merged.from_code else "Session"
     defaults = {name: Setting(value, None) for name, value in {**_DEFAULTS, "persistence": persistence}.items()}
     settings = defaults | merged.settings
     abstract = settings["abstract"].value

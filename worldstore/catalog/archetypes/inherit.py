@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from worldstore.catalog.archetypes import edits
 from worldstore.catalog.archetypes.edits import UNSET, Origins
 from worldstore.catalog.archetypes.layers import ChildSpec, Edits, Layer, Setting
-from worldstore.catalog.archetypes.report import Place, Report
+from worldstore.catalog.archetypes.report import CodePlace, Place, Report
 from worldstore.declare import types as t
 from worldstore.declare.schema import TableSchema
 
@@ -35,6 +35,8 @@ class Merged:
     children: dict[str, ChildSpec] = field(default_factory=dict)
     removed: dict[TableSchema, Place] = field(default_factory=dict)
     """By its own layers. It is not inherited."""
+    from_code: bool = False
+    """Whether it or an ancestor is declared in code, which makes it `Saved` by default."""
     sound: bool = True
 
 
@@ -52,6 +54,7 @@ def inherit(parent: Merged | None, layers: list[Layer], report: Report) -> Merge
     if parent is not None:
         settings = {name: setting for name, setting in parent.settings.items() if name not in ("abstract", "parent")}
         merged = dataclasses.replace(parent, id=merged.id, place=merged.place, settings=settings, removed={})
+    merged.from_code |= isinstance(merged.place, CodePlace)
     for layer in layers:
         merged.sound &= layer.sound
         _remove(merged, layer, report)
