@@ -1,14 +1,12 @@
 """The API of a reducer."""
 
-import math
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NoReturn, TypeAlias, TypeVar, Unpack, cast, overload
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from worldstore.declare import rows
 from worldstore.declare.archetypes import Part
@@ -29,7 +27,7 @@ from worldstore.engine import (
 )
 from worldstore.engine.column_checks import as_entities, as_entity
 from worldstore.engine.queries import Columns
-from worldstore.engine.spatial import Space
+from worldstore.engine.spatial_queries import Entities, Named, Point, SpatialQueries
 from worldstore.engine.spawn_request import Request, SpawnOptions
 from worldstore.engine.table_view import TableReader, TableView
 from worldstore.engine.write_set import UNTOUCHED, WriteSet
@@ -42,11 +40,7 @@ D = TypeVar("D", bound=rows.Component)
 S = TypeVar("S", bound=rows.StaticTable)
 T = TypeVar("T", bound=rows.Table | rows.Singleton)
 
-Named: TypeAlias = type[rows.Component] | str
-"""A component, by its class, its table name or its key."""
 Without: TypeAlias = Named | Sequence[Named]
-Point: TypeAlias = Sequence[float] | NDArray[Any]
-Entities: TypeAlias = NDArray[np.uint64]
 
 
 class _Ended:
@@ -57,13 +51,10 @@ class _Ended:
 ENDED = cast(WriteSet, _Ended())
 
 
-class Transaction:
+class Transaction(SpatialQueries):
     """Reads see this transaction's own writes. If the reducer raises, none of them happened."""
 
-    __slots__ = ("_work",)
-
-    def __init__(self, work: WriteSet) -> None:
-        self._work = work
+    __slots__ = ()
 
     @property
     def now(self) -> datetime:
@@ -297,88 +288,6 @@ class Transaction:
     def table(self, table: type[rows.Row] | str) -> TableReader[Any, Any]:
         """A table, a singleton, a static table or a component, to read by key or by index."""
         return TableView(self, self._work.tables[table])
-
-    def within(
-        self,
-        component: Named,
-        center: Point,
-        radius: float,
-        layer: str | None = None,
-        *,
-        tag: str | None = None,
-        space: int = 0,
-    ) -> list[Entity]:
-        """The entities at a distance of at most `radius`, in id order."""
-        return cast("list[Entity]", Space(self._work, component, space, layer, tag).within(center, radius))
-
-    def overlapping(
-        self,
-        component: Named,
-        center: Point,
-        radius: float,
-        layer: str | None = None,
-        *,
-        tag: str | None = None,
-        space: int = 0,
-    ) -> list[Entity]:
-        """Like `within`, but an entity counts if any of its bounds radius is in reach."""
-        return cast("list[Entity]", Space(self._work, component, space, layer, tag).overlapping(center, radius))
-
-    def in_box(
-        self,
-        component: Named,
-        low: Point,
-        high: Point,
-        layer: str | None = None,
-        *,
-        tag: str | None = None,
-        space: int = 0,
-    ) -> list[Entity]:
-        """The entities from `low` to `high` on every axis, both included, in id order."""
-        return cast("list[Entity]", Space(self._work, component, space, layer, tag).in_box(low, high))
-
-    def in_chunk(
-        self,
-        component: Named,
-        chunk: int | tuple[int, int],
-        layer: str | None = None,
-        *,
-        tag: str | None = None,
-        space: int = 0,
-    ) -> list[Entity]:
-        """The entities in a chunk, in id order. `chunk` is a chunk index, or `(chunk_x, chunk_z)` in `space`."""
-        return cast("list[Entity]", Space(self._work, component, space, layer, tag).in_chunk(chunk))
-
-    def nearest(
-        self,
-        component: Named,
-        center: Point,
-        count: int = 1,
-        layer: str | None = None,
-        *,
-        radius: float = math.inf,
-        tag: str | None = None,
-        space: int = 0,
-    ) -> list[Entity]:
-        """Up to `count` entities within `radius`: nearest first, and by id among equals."""
-        return list(Space(self._work, component, space, layer, tag).nearest(center, count, radius)[0].tolist())
-
-    def within_many(
-        self,
-        component: Named,
-        centers: ArrayLike,
-        radius: ArrayLike,
-        layer: str | None = None,
-        *,
-        tag: str | None = None,
-        space: int = 0,
-    ) -> tuple[NDArray[np.intp], Entities]:
-        """Every hit of many `within` queries, as two aligned arrays: the center's position, and the entity."""
-        return Space(self._work, component, space, layer, tag).within_many(centers, radius)
-
-    def chunk_index(self, component: Named, point: Point, *, space: int = 0) -> int:
-        """The `chunk_index` that a row at this point has."""
-        return Space(self._work, component, space).chunk_index(point)
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from worldstore.declare.rows import Component, Event
 from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
-from worldstore.engine.transaction import Named, Transaction
+from worldstore.engine.spatial_queries import Named
+from worldstore.engine.transaction import Transaction
 from worldstore.world import reads
 
 if TYPE_CHECKING:

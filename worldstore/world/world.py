@@ -11,7 +11,8 @@ from worldstore.declare.loader import load_folder
 from worldstore.declare.module import Module
 from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.engine.clock import Clock
-from worldstore.engine.transaction import Named, Transaction
+from worldstore.engine.spatial_queries import Named
+from worldstore.engine.transaction import Transaction
 from worldstore.errors import Error, UsageError
 from worldstore.history import Moment, Restored, Snapshots
 from worldstore.storage.files import Files
