@@ -170,7 +170,7 @@ def test_no_entities_give_empty_columns(world):
         ("invalid_coordinate", Place, "y", -np.inf),
         ("invalid_coordinate", Place, "z", 2**30),
         ("out_of_range", Body, "speed", np.nan),
-        ("out_of_range", Body, "born", np.datetime64("NaT")),
+        ("out_of_range", Body, "born", np.datetime64("NaT", "us")),
     ],
 )
 def test_a_bad_value_written_in_place_rolls_back_everything(world, code, component, field, value):

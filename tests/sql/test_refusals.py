@@ -39,7 +39,7 @@ REFUSED = {
     "unknown_column": ["select nope from health", "select h.nope from health h", "from health join label using (x)"],
     "invalid_query": ["select current, count(*) from health", "select 1::nope"],
     "query_failed": ["select 'x'::int", "select if(range < 500000, 1, error('late')) from range(600000)"],
-    "sql_too_deep": ["select " + "1+" * 2000 + "1", "select " + "1+" * 600 + "1"],
+    "sql_too_deep": ["select " + "1+" * levels + "1" for levels in (300, 600, 2000)],
     "sql_too_long": ["select 1" + " " * 100_000],
 }
 
@@ -91,3 +91,7 @@ def test_the_hint_names_the_nearest(sql, refusal, query, nearest):
 def test_only_for_the_admin(game, refusal, query):
     assert len(game.admin(query)) > 0
     assert refusal(game.guest, query).code == "function_not_allowed"
+
+
+def test_nesting_just_under_the_limit_runs(sql):
+    assert sql("select " + "1+" * 290 + "1 as total").to_pylist() == [{"total": 291}]

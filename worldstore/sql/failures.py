@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from worldstore.declare.config import Limits
 from worldstore.errors import Error, QueryError, printable, quote, suggest
+from worldstore.sql.parsing import too_deep
 from worldstore.sql.plans import unknown_table
 from worldstore.sql.relations import Relation
 
@@ -33,7 +34,7 @@ def translate(error: Exception, limits: Limits, relations: Mapping[str, Relation
         message = f"The running queries need more than {limits.sql_memory_bytes} bytes of memory."
         return QueryError("query_out_of_memory", message, "Narrow the query, or raise limits.sql_memory_bytes.")
     if "Max expression depth" in text and kind in ("Parser", "Binder"):
-        return QueryError("sql_too_deep", "The query is nested too deeply.")
+        return too_deep()
     if kind == "Catalog" and (found := _NO_TABLE.match(text)):
         return unknown_table(found[1], relations)
     if kind == "Catalog" and (found := _NO_FUNCTION.search(text)):

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 
 from worldstore.errors import QueryError
 from worldstore.sql.rewrites import with_fixed_pivots, without_explain
-from worldstore.sql.tree import Node
+from worldstore.sql.tree import Node, depth
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _SERIALIZE = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
+# An operator or a subquery takes three levels. Python 3.11 cannot decode much deeper JSON, so this holds everywhere.
+MAX_TREE_DEPTH = 900
 READ_ONLY_HINT = "SQL only reads. Change the world with a reducer or a transaction."
 
 
@@ -31,6 +33,20 @@ def check_text(sql: object, max_characters: int) -> None:
         raise QueryError("invalid_sql", f"Character {error.start} of the query is a lone surrogate.") from None
 
 
+def too_deep() -> QueryError:
+    return QueryError("sql_too_deep", "The query is nested too deeply.")
+
+
+def _decode(serialized: str) -> Node:
+    try:
+        parsed: Node = json.loads(serialized)
+    except RecursionError:
+        raise too_deep() from None
+    if depth(parsed) > MAX_TREE_DEPTH:
+        raise too_deep()
+    return parsed
+
+
 def parse(cursor: "DuckDBPyConnection", sql: str) -> tuple[Node, bool]:
     """The tree of the query, and whether it is that of `sql` as written: not under EXPLAIN, and not rewritten."""
     statements = cursor.extract_statements(sql)
@@ -41,10 +57,7 @@ def parse(cursor: "DuckDBPyConnection", sql: str) -> tuple[Node, bool]:
     kind = statements[0].type.name
     if kind in ("SELECT", "EXPLAIN", "MULTI"):
         text = sql if kind == "SELECT" else with_fixed_pivots(without_explain(sql))
-        try:
-            parsed = json.loads(cursor.sql(_SERIALIZE, params=[text]).fetchall()[0][0])
-        except RecursionError:
-            raise QueryError("sql_too_deep", "The query is nested too deeply.") from None
+        parsed = _decode(cursor.sql(_SERIALIZE, params=[text]).fetchall()[0][0])
         # DuckDB serializes nothing but a SELECT.
         if not parsed["error"] and len(parsed["statements"]) == 1:
             return parsed["statements"][0]["node"], kind == "SELECT"

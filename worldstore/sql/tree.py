@@ -44,6 +44,17 @@ def walk(root: Node) -> Iterator[Place]:
         stack += reversed(children)
 
 
+def depth(root: Node) -> int:
+    """How many objects and lists lie on the longest path from the root."""
+    levels = 0
+    level: list[Any] = [root]
+    while level:
+        levels += 1
+        children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
+        level = [child for child in children if isinstance(child, dict | list)]
+    return levels
+
+
 def arguments(call: Node) -> list[Node]:
     return [argument["expression"] for argument in call.get("arguments", ())]
 
