@@ -15,12 +15,11 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-from worldstore.declare.values import Mismatch, out_of_range, wrong_type
+from worldstore.declare.values import SIGNED_TEXT, Mismatch, out_of_range, wrong_type
 from worldstore.errors import quote
 
 MAX_NUMBER_CHARACTERS = 400
 
-_PLAIN_INTEGER = re.compile(r"-?[0-9]{1,20}")
 # Without exactly three digits after it, a point cannot separate thousands.
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,20}\.(?:[0-9]{1,2}|[0-9]{4,20})")
 _NON_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
@@ -57,7 +56,7 @@ class NumberStyle:
         return next(iter(self._marks)) if len(self._marks) == 1 else None
 
     def read_integer(self, text: str) -> int:
-        if _PLAIN_INTEGER.fullmatch(text):
+        if SIGNED_TEXT.fullmatch(text):
             return int(text)
         number = self._read(text, "an integer", "." if "," in text else None)
         if "e" in text.lower():
@@ -68,7 +67,7 @@ class NumberStyle:
         return int(number)
 
     def read_float(self, text: str) -> float:
-        if _PLAIN_DECIMAL.fullmatch(text) or _PLAIN_INTEGER.fullmatch(text) or _NON_FINITE.fullmatch(text):
+        if _PLAIN_DECIMAL.fullmatch(text) or SIGNED_TEXT.fullmatch(text) or _NON_FINITE.fullmatch(text):
             return float(text)
         number = float(self._read(text, "a number", "." if "." in text else None))
         if math.isinf(number):

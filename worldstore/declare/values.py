@@ -1,5 +1,6 @@
 """Python values to cells and back. Packing is also the check: msgspec trusts what a constructor is given."""
 
+import re
 import struct
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
@@ -17,6 +18,9 @@ StaticKeys: TypeAlias = Mapping[str, Mapping[str, Any]]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+# A 64-bit integer has at most 20 digits.
+SIGNED_TEXT = re.compile(r"-?[0-9]{1,20}")
+UNSIGNED_TEXT = re.compile(r"[0-9]{1,20}")
 _F32 = struct.Struct("<f")
 
 

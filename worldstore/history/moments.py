@@ -1,6 +1,5 @@
 """Finding a moment in the log, and the state that the world had then."""
 
-import re
 from datetime import datetime
 from numbers import Integral
 from typing import TypeAlias
@@ -48,7 +47,7 @@ def state_at(engine: Engine, tx: int) -> State:
 def _is_number(moment: object) -> bool:
     """NumPy's integers count, since that is what a query's column holds."""
     if isinstance(moment, str):
-        return re.fullmatch(r"-?[0-9]{1,20}", moment) is not None
+        return values.SIGNED_TEXT.fullmatch(moment) is not None
     return isinstance(moment, Integral) and not isinstance(moment, int)
 
 

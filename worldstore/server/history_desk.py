@@ -1,14 +1,13 @@
 """Requests about a world's history, and their answers in JSON form. Nothing here is particular to HTTP."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, BinaryIO
 
 from worldstore.declare.json_form import time_to_json
-from worldstore.declare.values import to_micros
+from worldstore.declare.values import UNSIGNED_TEXT, to_micros
 from worldstore.errors import Error, InvalidArguments, printable, quote, suggest
 from worldstore.history import Progress, Snapshot
 from worldstore.server.json_input import check_fields
@@ -81,7 +80,7 @@ class HistoryDesk:
 
     def _restore_entity(self, request: dict[str, Any]) -> Work:
         entity, components = request["entity"], request.get("components")
-        if not re.fullmatch(r"[0-9]{1,20}", str(entity)) or int(entity) >= 2**64:
+        if not UNSIGNED_TEXT.fullmatch(str(entity)) or int(entity) >= 2**64:
             raise InvalidArguments("wrong_type", f"{quote(entity)} is not an entity id.")
         if components is not None and {type(name) for name in components} != {str}:
             raise InvalidArguments("wrong_type", f"components must be one or more names, not {quote(components)}.")

@@ -3,17 +3,15 @@
 A value is used only where Python compares it with cells just as DuckDB does. Any other is left to DuckDB.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeAlias
 
 from worldstore.declare import types as t
-from worldstore.declare.values import MICROSECOND, from_micros
+from worldstore.declare.values import MICROSECOND, SIGNED_TEXT, from_micros
 from worldstore.sql.predicates import Condition, Conditions, Parameter
 
-DECIMAL = re.compile(r"-?[0-9]{1,20}")
 FLOAT_SLACK = 1e-6
 """DuckDB may round a constant to 32 bits before it compares, so bounds on a float are widened by more than that."""
 
@@ -73,7 +71,7 @@ def _cell(kind: t.Type, value: Any) -> t.Cell:
             return None
         case t.IntType(), int() if -(2**63) <= value < 2**64:
             return value
-        case t.IntType() as sized, str() if DECIMAL.fullmatch(value) and sized.low <= int(value) <= sized.high:
+        case t.IntType() as sized, str() if SIGNED_TEXT.fullmatch(value) and sized.low <= int(value) <= sized.high:
             return int(value)
         case t.FloatType(), int() | float() if abs(value) < 1e38:
             return float(value)

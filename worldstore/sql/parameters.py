@@ -10,8 +10,8 @@ from uuid import UUID
 import numpy as np
 
 from worldstore.declare import types as t
+from worldstore.declare.values import SIGNED_TEXT
 from worldstore.errors import QueryError, quote, suggest
-from worldstore.sql.bounds import DECIMAL
 from worldstore.sql.plans import Plan
 from worldstore.sql.predicates import Parameter
 from worldstore.sql.tree import fold
@@ -25,7 +25,7 @@ def check_parameters(plan: Plan, given: object) -> dict[str, Any]:
     values = {name: _plain(name, value, 0) for name, value in named.items()}
     for name in _integer_lists(plan):
         if isinstance(values[name], list):
-            values[name] = [int(v) if isinstance(v, str) and DECIMAL.fullmatch(v) else v for v in values[name]]
+            values[name] = [int(v) if isinstance(v, str) and SIGNED_TEXT.fullmatch(v) else v for v in values[name]]
     return values
 
 

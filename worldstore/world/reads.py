@@ -1,7 +1,6 @@
 """Reads other than SQL, in JSON form. What a caller may not see does not exist for them."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -9,6 +8,7 @@ import msgspec
 
 from worldstore.catalog.composition import unknown
 from worldstore.declare import json_form
+from worldstore.declare.values import UNSIGNED_TEXT
 from worldstore.engine import family, kinds
 from worldstore.engine.caller import Caller
 from worldstore.engine.column_checks import as_entity
@@ -24,8 +24,6 @@ Result = TypeVar("Result")
 
 MAX_EVENTS_SCANNED = 20_000
 """For one page of the feed, so that a filter that matches little cannot hold up the writer."""
-
-_DECIMAL_ID = re.compile(r"[0-9]{1,20}")
 
 
 def read_durably(engine: Engine, read: Callable[[WriteSet], Result]) -> Result:
@@ -47,7 +45,7 @@ def read_durably(engine: Engine, read: Callable[[WriteSet], Result]) -> Result:
 
 
 def entity(work: WriteSet, caller: Caller, given: Any) -> dict[str, Any]:
-    id = as_entity(int(given) if isinstance(given, str) and _DECIMAL_ID.fullmatch(given) else given)
+    id = as_entity(int(given) if isinstance(given, str) and UNSIGNED_TEXT.fullmatch(given) else given)
     rows = ((table, table.read(id)) for table in _visible_components(work, caller))
     components = {table.schema.name: table.codec.to_json(cells) for table, cells in rows if cells is not None}
     if not components and not caller.admin:
