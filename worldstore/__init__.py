@@ -16,6 +16,7 @@ from worldstore.declare.marks import (
     Index,
     OnDelete,
     Ref,
+    RenamedFrom,
     Unique,
     f32,
     f64,
@@ -29,7 +30,17 @@ from worldstore.declare.marks import (
     u64,
 )
 from worldstore.declare.module import Module
-from worldstore.declare.reducers import archetypes, condition, fact, on_add, on_event, on_init, on_remove, reducer
+from worldstore.declare.reducers import (
+    archetypes,
+    archive_policy,
+    condition,
+    fact,
+    on_add,
+    on_event,
+    on_init,
+    on_remove,
+    reducer,
+)
 from worldstore.declare.rows import Component, Event, Record, Singleton, StaticTable, Table
 from worldstore.engine.clock import ManualClock
 from worldstore.engine.queries import Columns
@@ -95,6 +106,7 @@ __all__ = [
     "ReducerFailed",
     "Ref",
     "Rejected",
+    "RenamedFrom",
     "Restored",
     "SchemaChanged",
     "Singleton",
@@ -114,6 +126,7 @@ __all__ = [
     "Variant",
     "World",
     "archetypes",
+    "archive_policy",
     "condition",
     "f32",
     "f64",

@@ -55,12 +55,12 @@ def test_a_flip_in_any_byte_of_a_segment_header_or_the_manifest_is_refused(tmp_p
     pay_and_die(tmp_path, 1)
     (segment,), manifest = segments(tmp_path), tmp_path / "manifest"
     # Thousands of bytes, so this leaves out building the world around the recovery.
-    schema, state = stored_schema(BANK), State(BANK, {})
+    state = State.plain(stored_schema(BANK))
     for path, size in ((segment, frames(tmp_path)[0].offset), (manifest, manifest.stat().st_size)):
         for offset in range(size):
             flip(path, offset)
             with pytest.raises(ws.DamagedData) as raised:
-                Recovery(Disk(), tmp_path, schema, state).run()
+                Recovery(Disk(), tmp_path, lambda schema: state).run()
             assert (raised.value.path, raised.value.offset) == (path, 0)
             flip(path, offset)
 

@@ -128,7 +128,7 @@ def test_a_segment_that_does_not_fit_the_state_is_refused(data, tmp_path):
 @pytest.mark.parametrize("newer", ["manifest", "log", "checkpoints"])
 def test_a_file_of_a_newer_format_is_refused(tmp_path, monkeypatch, newer):
     with monkeypatch.context() as patch:
-        patch.setattr(envelope, "FORMAT_VERSION", 2)
+        patch.setattr(envelope, "FORMAT_VERSION", envelope.FORMAT_VERSION + 1)
         pay_and_close(tmp_path / "newer", 1)
     pay_and_close(tmp_path / "data", 0)
     (shutil.copy if newer == "manifest" else lambda *paths: shutil.copytree(*paths, dirs_exist_ok=True))(

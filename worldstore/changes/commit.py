@@ -57,3 +57,5 @@ class Rebase(msgspec.Struct, array_like=True, tag=1):
     time: int
     reason: str
     checkpoint_hash: str
+    reducer: str = "world.restore"
+    """What the log shows it as: that, or "world.migrate"."""

@@ -145,6 +145,8 @@ def _arrow_to_cells(kind: t.Type, array: pa.Array) -> list[t.Cell]:
     if not len(array):
         return []
     item = _list_item(kind)
+    if isinstance(kind, t.TupleType):  # A stored schema does not say whether two records of one shape are one class.
+        item = None if pa.types.is_struct(array.type) else kind.items[0]
     if item or isinstance(kind, t.MapType):
         offsets = array.offsets.to_numpy()
         used = array.values.slice(offsets[0], offsets[-1] - offsets[0])

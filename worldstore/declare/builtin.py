@@ -101,6 +101,47 @@ class IdempotencyRow(Table, primary_key=("caller", "key", "position"), history=F
     time: Annotated[datetime, Index]
 
 
+class ArchivedRow(Component):
+    """An entity that was moved out of memory. `record` is its portable record, as JSON."""
+
+    kind: u32
+    time: datetime
+    placed_by: str | None
+    """The table of the spatial component that `chunk` is of, if it had one."""
+    chunk: u64
+    record: str
+
+
+class MigrationRow(Table, primary_key="number"):
+    """One change of schema, with all that it takes to put an older state through it again."""
+
+    number: u32
+    tx: u64
+    time: datetime
+    files: list[str]
+    changes: list[str]
+    renames: dict[str, str]
+    """The old name of each `table` and `table.column` that was renamed, by its new one."""
+    plan: bytes
+
+
+class DormantRow(Component):
+    """An entity's components that are no longer declared."""
+
+    components: str
+    """JSON, as `{table: {field: value}}`."""
+
+
+class DormantTableRow(Table, primary_key="name"):
+    """A table that is no longer declared."""
+
+    name: str
+    schema: str
+    """Its `StoredTable`, as JSON."""
+    rows: bytes
+    """Empty for a component, whose rows stay with their entities."""
+
+
 def _describe(name: str, cls: type[Row]) -> TableSchema:
     problems = Problems()
     schema = TableBuilder(cls, {}, Config(), problems).build()
@@ -120,5 +161,9 @@ BUILTIN_TABLES = (
     _describe("_parents", ParentRow),
     _describe("_offline", OfflineRow),
     _describe("_properties", PropertyRow),
+    _describe("_archived", ArchivedRow),
+    _describe("_migrations", MigrationRow),
+    _describe("_dormant", DormantRow),
+    _describe("_dormant_tables", DormantTableRow),
 )
 """A table's id in the log is its position here, from 1. Only ever add to the end."""

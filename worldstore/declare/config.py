@@ -32,9 +32,19 @@ class StorageConfig(_Section):
 class HistoryConfig(_Section):
     snapshot_seconds: Seconds | None = None
     snapshots_kept: Count = 24
+    compact_bytes: Count = 128 * MIB
+    compact_seconds: Seconds = 86_400
+    keep_seconds: Annotated[float, Field(ge=0, le=10**10)] | None = None
+    keep_bytes: Annotated[int, Field(ge=0, le=2**60)] | None = None
+    recent_events: Count = 100_000
+    keep_events_seconds: Annotated[float, Field(ge=0, le=10**10)] | None = None
+    ship_to: Annotated[str, Field(min_length=1)] | None = None
+    ship_seconds: Seconds = 60
+    export_to: Annotated[str, Field(min_length=1)] | None = None
 
 
 class Limits(_Section):
+    memory_bytes: Count | None = None
     body_bytes: Count = 8 * MIB
     batch_calls: Count = 10_000
     transaction_bytes: Annotated[int, Field(gt=0, le=2048 * MIB)] = 1024 * MIB

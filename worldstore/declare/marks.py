@@ -52,6 +52,13 @@ class Bind(Enum):
     """A number derived from the world's seed, the entity's id and the transaction's number."""
 
 
+class RenamedFrom:
+    """Marks a field that stored rows have under an older name. Give several if it was renamed more than once."""
+
+    def __init__(self, name: str, *more: str) -> None:
+        self.names = (name, *more)
+
+
 @dataclass(frozen=True)
 class RefTarget:
     table: Any

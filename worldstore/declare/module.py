@@ -22,7 +22,10 @@ from worldstore.declare.signatures import ReducerSchema, build_reducer, check_ar
 from worldstore.declare.table_builder import TABLE_BASES, TableBuilder, component_key
 from worldstore.errors import quote
 
-RESERVED_TABLES = ("entities", "entity_parents", "offline_entities", "events", "schedules", "transactions", "failures")
+RESERVED_TABLES = (
+    *("entities", "entity_parents", "offline_entities", "archived_entities"),
+    *("events", "schedules", "transactions", "failures"),
+)
 
 
 class Module:
@@ -41,6 +44,7 @@ class Module:
         """Every declared class, events too, in order of name."""
         self.reducers: dict[str, ReducerSchema] = {}
         self.init_hooks: list[Callable[..., Any]] = []
+        self.archive_policies: list[Callable[..., Any]] = []
         self.event_hooks: dict[type, list[Callable[..., Any]]] = {}
         self.add_hooks: dict[type, list[Callable[..., Any]]] = {}
         self.remove_hooks: dict[type, list[Callable[..., Any]]] = {}
@@ -117,6 +121,10 @@ class Module:
         if role.kind == "on_init":
             check_arity(function, ("tx",), problems)
             self.init_hooks.append(function)
+            return
+        if role.kind == "archive_policy":
+            check_arity(function, ("tx", "excess_bytes"), problems)
+            self.archive_policies.append(function)
             return
         cls, noun = role.options["cls"], "event" if role.kind == "on_event" else "component"
         if cls not in names.values():

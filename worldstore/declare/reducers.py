@@ -12,7 +12,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Role:
-    kind: Literal["reducer", "on_init", "on_event", "on_add", "on_remove", "archetypes", "condition", "fact"]
+    kind: Literal[
+        "reducer", "on_init", "on_event", "on_add", "on_remove", "archetypes", "condition", "fact", "archive_policy"
+    ]
     options: dict[str, Any] = field(default_factory=dict)
 
 
@@ -73,6 +75,11 @@ def _hook(role: Role, base: type) -> Callable[[Function], Function]:
             [Diagnostic(code="invalid_function", object=f"ws.{role.kind}", message=message, repair=repair)]
         )
     return lambda function: _mark(function, role)
+
+
+def archive_policy(function: Function) -> Function:
+    """Run `function(tx, excess_bytes)`, as a transaction of its own, when the world nears its memory ceiling."""
+    return _mark(function, Role("archive_policy"))
 
 
 def condition(function: Function) -> Function:

@@ -12,6 +12,8 @@ from worldstore.storage.state import State
 from worldstore.tables.pinned import PinnedRows
 
 RETRY_SECONDS = 30
+ROLL_ABOVE_BYTES = 256 << 10
+"""Opening reads the whole segment that its checkpoint falls in, so a checkpoint ends one that is larger."""
 
 logger = logging.getLogger("worldstore")
 
@@ -37,6 +39,7 @@ class Checkpointer:
         with self._engine.reading():  # Fails here, and not while holding the lock, if called from a reducer.
             pass
         with self._one_at_a_time, ExitStack() as pins:
+            self._folder.log.roll(ROLL_ABOVE_BYTES)
             with self._engine.reading() as state:
                 covered_bytes, tx, now = self._folder.log.written_bytes, state.tx, state.time
                 tables = state.pin(pins)
@@ -51,6 +54,7 @@ class Checkpointer:
         self._thread.join()
         with self._one_at_a_time, ExitStack() as pins:
             if self._folder.log.failure is None:
+                self._folder.log.roll(ROLL_ABOVE_BYTES)
                 self._write(final.tx, final.time, final.pin(pins))
 
     def _write(self, tx: int, now: int, tables: list[PinnedRows]) -> None:

@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from worldstore.catalog.catalog import Catalog
-from worldstore.changes.codec import CommitCodec
 from worldstore.changes.commit import ColumnChange, Commit, RowChange
 from worldstore.declare.module import Module
-from worldstore.declare.stored import stored_schema, stored_tables
+from worldstore.declare.stored import StoredSchema, stored_schema, stored_tables
 from worldstore.engine import idempotency
 from worldstore.engine.builtin_reducers import builtin_reducers
 from worldstore.engine.caller import ADMIN_CALLER, Caller
@@ -41,7 +40,6 @@ class Engine:
         self.module = module
         self.catalog = Catalog(module)
         self.stored_schema = stored_schema(module)
-        self.codec = CommitCodec(stored_tables(module))
         keys = self._static_keys = dict(self.catalog.static_data.cells)
         """Every checker of a static reference holds this very dict, so a reload changes it in place."""
         self.reducers = {s.name: Reducer(s, keys) for s in (*module.reducers.values(), *builtin_reducers())}
@@ -52,11 +50,14 @@ class Engine:
         self._busy = False
         self._closed = False
         self._trust_state = True
-        state, config = State(module, keys), module.config.storage
-        self.folder = None if data is None else DataFolder(files, data, self.stored_schema, config, state)
+        self._data, config = data, module.config.storage
+        self.folder = None if data is None else DataFolder(files, data, self.stored_schema, config, self.empty_state)
+        state = self.empty_state() if self.folder is None else self.folder.take_state()
+        self.outdated = None if state.schema == self.stored_schema else state
+        """The stored state, if its schema is not the declared one. Nothing may run until a migration has rebased."""
         self._new_seed = _seed_source(seed, state.tx)
-        self._use(state)
-        self.last_tx = self.state.tx
+        self._use(state if self.outdated is None else self.empty_state())
+        self.last_tx = state.tx
         """The highest number given out. After a storage failure the state goes back, and this does not."""
         self.log = Log() if self.folder is None else self.folder.log
 
@@ -64,8 +65,13 @@ class Engine:
         self.state = state
         self._work = WriteSet(self.module, self.catalog, state, self._new_seed, open_transaction)
 
-    def empty_state(self) -> State:
-        return State(self.module, self._static_keys)
+    def empty_state(self, schema: StoredSchema | None = None) -> State:
+        """Of the declared schema, or a plain one of another."""
+        if schema is not None and schema != self.stored_schema:
+            return State.plain(schema, self._data)
+        state = State(self.stored_schema, stored_tables(self.module), self._static_keys, self._data)
+        state.load_static_tables(self.module, self._static_keys)
+        return state
 
     def detached(self, state: State) -> "Engine":
         """An engine over another state of this world, which stores nothing. The state gets today's static tables."""
@@ -77,14 +83,14 @@ class Engine:
         twin._use(state)
         return twin
 
-    def rebase(self, state: State, reason: str) -> None:
+    def rebase(self, state: State, reducer: str, reason: str) -> None:
         """Go on from `state`, durably. Call it within `reading`."""
         if state.tx <= self.last_tx:  # The lock is re-entrant, and two transactions must not share a number.
             raise UsageError("nested_transaction", "The world was changed from inside a restore.", "Use tx in a hook.")
         try:
-            self.stored.rebase(state, reason)
+            self.stored.rebase(state, reducer, reason)
             self._use(state)
-            self.last_tx = state.tx
+            self.last_tx, self.outdated = state.tx, None
         except BaseException as error:
             if self.log.durable_tx == state.tx:  # An interrupt came between the log and the memory.
                 self.log.stop(error)
@@ -249,10 +255,8 @@ class Engine:
     def _return_to_durable_state(self) -> None:
         if self.folder is None:
             raise self.log.error()
-        state = self.empty_state()
-        if self.log.durable_tx:
-            self.folder.load(state, self.log.durable_tx)
-        self._use(state)
+        tx = self.log.durable_tx
+        self._use(self.folder.load(tx, self.empty_state) if tx else self.empty_state())
         self._trust_state = True
 
     def _begin(self, caller: Caller) -> WriteSet:
@@ -309,9 +313,9 @@ class Engine:
             state.tx + 1, work.now, work.caller.logged, name, arguments, self.module.code_hash, rows, seed, columns
         )
         record = (
-            self.codec.encode_rows(commit)
+            state.codec.encode_rows(commit)
             if plain
-            else self.codec.encode(commit if log_all else logged_part(commit, state))
+            else state.codec.encode(commit if log_all else logged_part(commit, state))
         )
         if len(record) > self._max_record_bytes:
             message = f"The transaction takes {len(record)} bytes, and the limit is {self._max_record_bytes}."

@@ -19,7 +19,7 @@ _parse_time = json_form.parser(t.TimeType(), {})
 
 def find_tx(engine: Engine, moment: Moment) -> int:
     """For a time, the last transaction at or before it."""
-    reader = LogReader(engine.stored, engine.codec)
+    reader = LogReader(engine.stored, engine.state.codec)
     engine.check_usable()
     last_tx = engine.log.durable_tx
     if _is_number(moment):
@@ -39,9 +39,8 @@ def find_tx(engine: Engine, moment: Moment) -> int:
 
 
 def state_at(engine: Engine, tx: int) -> State:
-    state = engine.empty_state()
-    engine.stored.load(state, tx)
-    return state
+    """In the schema of its time."""
+    return engine.stored.load(tx, engine.empty_state)
 
 
 def _is_number(moment: object) -> bool:

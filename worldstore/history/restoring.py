@@ -4,15 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from worldstore.declare.stored import differences
 from worldstore.declare.types import Cells
 from worldstore.engine.engine import Engine
 from worldstore.engine.events import EVENT_COUNTER
 from worldstore.engine.following import follow_catalog
-from worldstore.errors import NotFound, SchemaChanged
+from worldstore.errors import NotFound
 from worldstore.history.progress import Progress, part
 from worldstore.history.snapshots import Snapshots
-from worldstore.storage.checkpoint import CheckpointInfo
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.snapshot_file import load_snapshot
 from worldstore.storage.state import State
@@ -29,17 +27,11 @@ class Restored:
 
 
 def state_of_snapshot(engine: Engine, path: Path) -> State:
-    def check(info: CheckpointInfo) -> None:
-        if found := differences(info.schema, engine.stored_schema):
-            message = f"The schema is not the one that {path.name} was taken with: {'; '.join(found)}."
-            raise SchemaChanged("schema_changed", message, "Restore it with the world's code as it was then.")
-
+    """In the schema that it was taken with."""
     if not path.is_file():
         raise NotFound("unknown_snapshot", f"There is no file {path}.")
-    state = engine.empty_state()
     with as_storage_error(f"read the snapshot {path}"):
-        load_snapshot(engine.stored.files, path.absolute(), state, check)
-    return state
+        return load_snapshot(engine.stored.files, path.absolute(), engine.empty_state)
 
 
 def restore(engine: Engine, snapshots: Snapshots, state: State, source: str, progress: Progress) -> Restored:
@@ -57,7 +49,7 @@ def restore(engine: Engine, snapshots: Snapshots, state: State, source: str, pro
         state.tx = tx
         undo = snapshots._create(lambda tx: snapshots._free_name(f"before-restore-{tx}"), part(progress, 0, 0.5))
         progress("Writing the restored state", 0.5)
-        engine.rebase(state, source)
+        engine.rebase(state, "world.restore", source)
     return Restored(tx, source_tx, undo.name)
 
 

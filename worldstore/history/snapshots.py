@@ -94,7 +94,8 @@ class Snapshots:
     ) -> Snapshot:
         """The writer waits only while the pages are pinned."""
         with ExitStack() as held:
-            with self._engine.reading() as state:
+            with self._engine.reading() as live:
+                state = self._engine.outdated or live
                 name, tables = name_for(state.tx), state.pin(held)
                 self._reserve(name, held)
                 info, created = self._engine.stored.info(state.tx, state.time), self._engine.now()

@@ -22,9 +22,11 @@ if TYPE_CHECKING:
 
 FOLDER = "checkpoints"
 BASES_FOLDER = "bases"
-"""The checkpoints that a `Rebase` names. No replay can make one again, so they are never pruned."""
-_NAME = re.compile(r"([0-9]{20})-([0-9a-f]{64})\.duckdb")
+"""The checkpoints that a `Rebase` names. No replay can make one again, so each stays as long as its segment."""
+COPY_SUFFIX = ".copy.duckdb"
+_NAME = re.compile(r"([0-9]{20})-([0-9a-f]{64})(\.copy)?\.duckdb")
 _INFO_TABLE = "_checkpoint"
+_BATCH_ROWS = 1 << 18
 
 
 class CheckpointInfo(msgspec.Struct, frozen=True):
@@ -77,18 +79,18 @@ def scratch_database(files: Files, scratch: Path, info: CheckpointInfo, tables: 
         raise
 
 
-def load_checkpoint(path: Path, state: State, check: Callable[[CheckpointInfo], None]) -> None:
-    """Fill an empty state, unless `check` raises. Compare the file's hash first: DuckDB does not notice damage."""
+def load_checkpoint(path: Path, empty_state: Callable[[CheckpointInfo], State]) -> State:
+    """Compare the file's hash first: DuckDB does not notice damage."""
     with duckdb_file.reading(path) as database:
         info = _read_info(database, path)
-        check(info)
+        state = empty_state(info)
         for table in state.stored.values():
             columns = table.schema.stored_columns
-            data = database.sql(f"from main.{_quoted(table.schema.name)}").to_arrow_table()
-            for batch in data.to_batches():
+            for batch in database.sql(f"from main.{_quoted(table.schema.name)}").to_arrow_reader(_BATCH_ROWS):
                 arrays = [arrow_form.from_arrow(column.type, batch[column.name]) for column in columns]
                 table.insert_many(arrays[0] if table.first_field else None, arrays[table.first_field :])
     state.tx, state.time = info.tx, info.time
+    return state
 
 
 def read_info(path: Path) -> CheckpointInfo:

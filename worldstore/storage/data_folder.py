@@ -20,7 +20,7 @@ from worldstore.storage.lock import FolderLock
 from worldstore.storage.log import CommitLog
 from worldstore.storage.manifest import Manifest
 from worldstore.storage.recovery import Recovery, Tail
-from worldstore.storage.state import State
+from worldstore.storage.state import State, StateMaker
 from worldstore.tables.pinned import PinnedRows
 
 KEPT_CHECKPOINTS = 2
@@ -31,18 +31,19 @@ logger = logging.getLogger("worldstore")
 
 
 class DataFolder:
-    def __init__(self, files: Files, path: Path, schema: StoredSchema, config: StorageConfig, state: State) -> None:
-        """Lock the folder, or make it, and recover into the empty `state`."""
+    def __init__(
+        self, files: Files, path: Path, schema: StoredSchema, config: StorageConfig, empty_state: StateMaker
+    ) -> None:
+        """Lock the folder, or make it with `schema`, and recover its state, for `take_state`."""
         self.files = files
         self.path = path
         self._pruning = _Pruning()
-        self.schema = schema
         with as_storage_error(f"open the data folder {path}"):
             make_durable_folder(files, path)
             self.lock = FolderLock(path)
             try:
-                recovery = Recovery(files, path, schema, state)
-                recovery.run()
+                recovery = Recovery(files, path, empty_state)
+                state = recovery.run() or empty_state(schema)
                 self.warnings = recovery.warnings
                 self._repair(recovery)
                 self.checkpoint_bytes = files.size(recovery.checkpoint.path) if recovery.checkpoint else 0
@@ -53,9 +54,14 @@ class DataFolder:
             logger.warning("%s", warning)
         newest_segment = recovery.tail.first_tx if recovery.tail else 0
         found = Manifest(recovery.world_id or str(uuid.uuid4()), recovery.epoch, newest_segment, state.tx)
-        self.log = CommitLog(files, path, found, schema, config.segment_bytes, sealed=found == recovery.manifest)
+        self.log = CommitLog(files, path, found, state.schema, config.segment_bytes, sealed=found == recovery.manifest)
         self.checkpoint_tx = recovery.checkpoint.tx if recovery.checkpoint else 0
         self.replayed_bytes = recovery.replayed_bytes
+        self._recovered = [state]
+
+    def take_state(self) -> State:
+        """The recovered state, in the schema that it was stored with. Once, so that it is not kept alive here."""
+        return self._recovered.pop()
 
     def _repair(self, recovery: Recovery) -> None:
         for folder in (self.path / segment.FOLDER, self.path / checkpoint.FOLDER, self.path / checkpoint.BASES_FOLDER):
@@ -89,16 +95,16 @@ class DataFolder:
         make_durable_folder(self.files, self.path / DAMAGED_FOLDER)
         return self.path / DAMAGED_FOLDER / name
 
-    def load(self, state: State, tx: int) -> None:
-        """Fill the empty `state` as it was after the durable transaction `tx`."""
+    def load(self, tx: int, empty_state: StateMaker) -> State:
+        """The state after the durable transaction `tx`, from a checkpoint and the log."""
         with as_storage_error(f"read the state of transaction {tx}"), self._pruning.holding_off():
-            Recovery(self.files, self.path, self.schema, state).run_to(tx)
+            return Recovery(self.files, self.path, empty_state).run_to(tx)
 
     def info(self, tx: int, time: int) -> checkpoint.CheckpointInfo:
         """What a file of this state says of itself. Only the process that opened the world may write one."""
         if self.log.forked:
             raise StorageFailed("storage_failed", "The world belongs to the parent of this process.")
-        return checkpoint.CheckpointInfo(self.log.world_id, self.log.epoch, tx, time, self.schema)
+        return checkpoint.CheckpointInfo(self.log.world_id, self.log.epoch, tx, time, self.log.schema)
 
     def write_checkpoint(self, tx: int, time: int, tables: Sequence[PinnedRows]) -> None:
         info, folder = self.info(tx, time), self.path / checkpoint.FOLDER
@@ -110,12 +116,12 @@ class DataFolder:
                 for old in checkpoint.list_checkpoints(self.files, folder)[KEPT_CHECKPOINTS:] if allowed else ():
                     self.files.remove(old.path)
 
-    def rebase(self, state: State, reason: str) -> None:
+    def rebase(self, state: State, reducer: str, reason: str) -> None:
         """Make `state`, whose number is higher than any so far, the durable one. A crash leaves the old or the new."""
-        info = msgspec.structs.replace(self.info(state.tx, state.time), epoch=self.log.epoch + 1)
-        with as_storage_error("write the restored state"), ExitStack() as pins:
+        info = msgspec.structs.replace(self.info(state.tx, state.time), epoch=self.log.epoch + 1, schema=state.schema)
+        with as_storage_error("write the new state"), ExitStack() as pins:
             base = checkpoint.write_checkpoint(self.files, self.path / checkpoint.BASES_FOLDER, info, state.pin(pins))
-        self.log.rebase(Rebase(state.tx, state.time, reason, base.sha256))
+        self.log.rebase(Rebase(state.tx, state.time, reason, base.sha256, reducer), state.schema)
         self.checkpoint_tx = state.tx
 
     def keeping_checkpoints(self) -> AbstractContextManager[None]:

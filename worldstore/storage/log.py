@@ -73,7 +73,7 @@ class CommitLog(Log):
         self.on_durable: Callable[[], None] = lambda: None
         self._files = files
         self._folder = folder
-        self._schema = schema
+        self.schema = schema
         self._segment_bytes = segment_bytes
         self._found = found
         self._sealed = sealed
@@ -148,7 +148,7 @@ class CommitLog(Log):
         self._close_segment()
         first_tx, salt = rebase.tx if rebase else self.durable_tx + 1, secrets.randbits(32)
         base = rebase.checkpoint_hash if rebase else None
-        header = segment.SegmentHeader(self.world_id, self.epoch, first_tx, salt, self._schema, self.durable_tx, base)
+        header = segment.SegmentHeader(self.world_id, self.epoch, first_tx, salt, self.schema, self.durable_tx, base)
         parts = [segment.encode_header(header)]
         if rebase:
             parts += segment.encode_frame(salt, first_tx, self.durable_tx, [msgpack.encode(rebase)])
@@ -162,7 +162,7 @@ class CommitLog(Log):
         self._handle = self._files.open(path)
         return self._handle
 
-    def rebase(self, record: Rebase) -> None:
+    def rebase(self, record: Rebase, schema: StoredSchema) -> None:
         """Start an epoch whose state is the record's checkpoint. Only the holder of the writer's lock calls this.
 
         The record is in its segment before that has a name, so the rename is the one step that decides.
@@ -172,7 +172,7 @@ class CommitLog(Log):
             if self.failure is not None:
                 raise self.error()
             try:
-                self.epoch += 1
+                self.epoch, self.schema = self.epoch + 1, schema
                 self._start_segment(record)
                 self.durable_tx = record.tx
             except BaseException as error:
@@ -181,6 +181,21 @@ class CommitLog(Log):
                 if isinstance(error, Exception):
                     raise self.error() from error
                 raise
+
+    def roll(self, above_bytes: int = 0) -> None:
+        """Start a new segment now, so that all that is durable is in closed ones, unless the newest is small."""
+        with self._flush_lock:
+            self._flush()
+            first_tx = self._found.newest_segment
+            if self.failure is not None or self.forked:
+                raise self.error()
+            if 0 < first_tx <= self.durable_tx:
+                try:
+                    if self._files.size(segment.segment_path(self._folder, first_tx)) > above_bytes:
+                        self._start_segment()
+                except Exception as error:
+                    self._abandon(error)
+                    raise self.error() from error
 
     def _close_segment(self) -> None:
         if self._handle is not None:

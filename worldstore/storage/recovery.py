@@ -8,8 +8,7 @@
 | A sound frame that does not fit the state before it | Refused |
 | A bad frame or an early end, where a later frame, a checkpoint or the manifest says more was durable | Refused |
 | A bad frame after all that was known to be durable | A torn tail: reported, for the caller to cut |
-| A restore whose checkpoint is not sound, with no sound one after it | Refused |
-| A stored schema that is not the declared one | Refused |
+| A restore or migration whose checkpoint is not sound, with no sound one after it | Refused |
 """
 
 import errno
@@ -18,10 +17,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from worldstore.changes.codec import CommitCodec
 from worldstore.changes.commit import Rebase
-from worldstore.declare.stored import StoredSchema, differences
-from worldstore.errors import DamagedData, SchemaChanged
+from worldstore.errors import DamagedData
 from worldstore.storage import manifest
 from worldstore.storage.checkpoint import (
     BASES_FOLDER,
@@ -34,7 +31,7 @@ from worldstore.storage.checkpoint import (
 from worldstore.storage.envelope import RESTORE_HINT
 from worldstore.storage.files import Files
 from worldstore.storage.segment import Frame, Segment, list_segments, read_header, segment_path
-from worldstore.storage.state import State
+from worldstore.storage.state import State, StateMaker
 
 
 @dataclass(frozen=True)
@@ -48,12 +45,12 @@ class Tail:
 
 
 class Recovery:
-    def __init__(self, files: Files, folder: Path, schema: StoredSchema, state: State) -> None:
+    """The state is in the schema that it was stored with. Segments that its checkpoint covers are not read."""
+
+    def __init__(self, files: Files, folder: Path, empty_state: StateMaker) -> None:
         self._files = files
         self._folder = folder
-        self._schema = schema
-        self._state = state
-        self._codec = CommitCodec({id: table.schema for id, table in state.stored.items()})
+        self._empty_state = empty_state
         self.world_id: str | None = None
         self.epoch = 0
         self.manifest: manifest.Manifest | None = None
@@ -64,51 +61,50 @@ class Recovery:
         self.tail: Tail | None = None
         self.warnings: list[str] = []
 
-    def run(self) -> None:
-        """Fill the state, or raise."""
+    def run(self) -> State | None:
+        """The latest state, or `None` if the folder holds no world."""
         segments = list_segments(self._files, self._folder)
-        checkpoints = self._starting_points(segments)
+        checkpoints = self.starting_points(segments)
         durable_tx = max(self._read_manifest(segments), checkpoints[0].tx if checkpoints else 0)
         if not segments:
             if durable_tx:
                 raise DamagedData(segment_path(self._folder, 1), 0, "the segment is missing", RESTORE_HINT)
-            return
+            return None
         newest = Segment(self._files, self._folder, segments[-1])
         self._check_world(newest.header.world_id, newest.path)
-        self._check_schema(newest.header.schema)
         self.epoch = max(self.epoch, newest.header.epoch)
-        self._load_checkpoint(checkpoints)
-        next_tx = 1
-        for first_tx in segments:
+        state = self._start(checkpoints, segments[0])
+        next_tx = None
+        for first_tx in _from(segments, state.tx + 1):
             segment = newest if first_tx == segments[-1] else Segment(self._files, self._folder, first_tx)
-            next_tx, end = self._replay(segment, next_tx, None)
+            next_tx, end = self._replay(state, segment, next_tx, None)
             if segment is not newest and end < len(segment.data):
                 raise DamagedData(segment.path, end, f"the frame of transaction {next_tx} is damaged", RESTORE_HINT)
         durable_tx = max(durable_tx, newest.durable_tx_after(end), newest.header.first_tx if newest.header.base else 0)
-        if next_tx <= durable_tx:
+        if next_tx is not None and next_tx <= durable_tx:
             cause = "a frame is damaged" if end < len(newest.data) else "the log ends early"
             problem = f"{cause}, and transactions {next_tx} to {durable_tx} were durable"
             raise DamagedData(newest.path, end, problem, RESTORE_HINT)
         self.tail = Tail(newest.path, newest.header.first_tx, end, newest.data[end:])
-        if self.manifest is None and self._state.tx:
+        if self.manifest is None and state.tx:
             self.warnings.append(f"{self._folder / manifest.NAME} is missing, so the log's end is not checked.")
+        return state
 
-    def run_to(self, tx: int) -> None:
-        """Fill the state as it was after `tx`, which is durable. This reads no more than it needs, beside a writer."""
-        segments = [first_tx for first_tx in list_segments(self._files, self._folder) if first_tx <= tx]
-        self._load_checkpoint([checkpoint for checkpoint in self._starting_points(segments) if checkpoint.tx <= tx])
-        needed = segments[max(0, bisect_right(segments, self._state.tx + 1) - 1) :]
-        path, end, next_tx = segment_path(self._folder, 1), 0, None
-        for first_tx in needed if self._state.tx < tx else ():
+    def run_to(self, tx: int) -> State:
+        """The state after `tx`, which is durable. This reads no more than it needs, beside a writer."""
+        present = list_segments(self._files, self._folder)
+        segments = [first_tx for first_tx in present if first_tx <= tx]
+        state = self._start([each for each in self.starting_points(segments) if each.tx <= tx], min(present, default=1))
+        path, end, next_tx = segment_path(self._folder, state.tx + 1), 0, None
+        for first_tx in _from(segments, state.tx + 1) if state.tx < tx else ():
             segment = Segment(self._files, self._folder, first_tx)
-            if next_tx is None:
-                next_tx = min(segment.header.previous_tx, self._state.tx) + 1
-            path, (next_tx, end) = segment.path, self._replay(segment, next_tx, tx)
-        if self._state.tx != tx:
+            path, (next_tx, end) = segment.path, self._replay(state, segment, next_tx, tx)
+        if state.tx != tx:
             raise DamagedData(path, end, f"the log does not reach transaction {tx}", RESTORE_HINT)
+        return state
 
-    def _starting_points(self, segments: list[int]) -> list[Checkpoint]:
-        """Newest first. A base that no segment names is left from a restore that did not happen."""
+    def starting_points(self, segments: list[int]) -> list[Checkpoint]:
+        """Newest first. A base that no segment names is of a restore that did not happen, or that was archived."""
         found = list_checkpoints(self._files, self._folder / FOLDER)
         for base in list_checkpoints(self._files, self._folder / BASES_FOLDER):
             named = base.tx in segments and read_header(self._files, self._folder, base.tx).base == base.sha256
@@ -130,21 +126,26 @@ class Recovery:
         if world_id != self.world_id:
             raise DamagedData(path, 0, f"the file belongs to another world, {world_id}", RESTORE_HINT)
 
-    def _check_schema(self, stored: StoredSchema) -> None:
-        if found := differences(stored, self._schema):
-            message = f"The schema is not the one that {self._folder} was written with: {'; '.join(found)}."
-            raise SchemaChanged("schema_changed", message, "Undo the change, or use a new data folder.")
-
-    def _load_checkpoint(self, checkpoints: list[Checkpoint]) -> None:
+    def _start(self, checkpoints: list[Checkpoint], first_segment: int) -> State:
+        """The state of the newest sound checkpoint, or else the empty one that the log began with."""
+        state = None
         for checkpoint in checkpoints:
             if self._is_sound(checkpoint):
-                load_checkpoint(checkpoint.path, self._state, partial(self._check_checkpoint, checkpoint))
+                state = load_checkpoint(checkpoint.path, partial(self._state_for, checkpoint))
                 self.checkpoint = checkpoint
-                return
+                break
             self.unsound.append(checkpoint)
-            unlogged = [table.name for table in self._schema.tables if table.durability == "checkpoint"]
-            loss = f" Updates to {', '.join(unlogged)} go back to the checkpoint before it." if unlogged else ""
-            self.warnings.append(f"{checkpoint.path} does not match its hash, so the log was replayed past it.{loss}")
+        if state is None:
+            header = read_header(self._files, self._folder, first_segment)
+            if header.previous_tx and self.unsound:
+                problem = "the checkpoint does not match its hash, and there is no sound one before it"
+                raise DamagedData(self.unsound[0].path, 0, problem, RESTORE_HINT)
+            state = self._empty_state(header.schema)
+        unlogged = [table.name for table in state.schema.tables if table.durability == "checkpoint"]
+        loss = f" Updates to {', '.join(unlogged)} go back to the checkpoint before it." if unlogged else ""
+        for unsound in self.unsound:
+            self.warnings.append(f"{unsound.path} does not match its hash, so the log was replayed past it.{loss}")
+        return state
 
     def _is_sound(self, checkpoint: Checkpoint) -> bool:
         try:
@@ -154,16 +155,18 @@ class Recovery:
                 raise
             return False
 
-    def _check_checkpoint(self, checkpoint: Checkpoint, info: CheckpointInfo) -> None:
+    def _state_for(self, checkpoint: Checkpoint, info: CheckpointInfo) -> State:
         self._check_world(info.world_id, checkpoint.path)
-        self._check_schema(info.schema)
         if info.tx != checkpoint.tx:
             problem = f"the checkpoint is of transaction {info.tx}, and its name says {checkpoint.tx}"
             raise DamagedData(checkpoint.path, 0, problem, "Move it aside.")
+        return self._empty_state(info.schema)
 
-    def _replay(self, segment: Segment, next_tx: int, stop_at_tx: int | None) -> tuple[int, int]:
+    def _replay(self, state: State, segment: Segment, next_tx: int | None, stop_at_tx: int | None) -> tuple[int, int]:
         """Check every frame and apply the new ones. Gives the next transaction, and where the sound frames end."""
         self._check_world(segment.header.world_id, segment.path)
+        if next_tx is None:
+            next_tx = min(segment.header.previous_tx, state.tx) + 1
         if segment.header.previous_tx != next_tx - 1:
             problem = f"the segment starts at transaction {segment.header.first_tx}, and {next_tx} was next"
             raise DamagedData(segment.path, 0, problem, f"A segment is missing or cut short. {RESTORE_HINT}")
@@ -171,22 +174,27 @@ class Recovery:
         for frame in segment.frames():
             if stop_at_tx is not None and frame.first_tx > stop_at_tx:
                 break
-            if frame.last_tx > self._state.tx and frame.count:
-                self._apply(segment, frame, stop_at_tx)
+            if frame.last_tx > state.tx and frame.count:
+                self._apply(state, segment, frame, stop_at_tx)
             next_tx, end = frame.last_tx + 1, frame.end
         return next_tx, end
 
-    def _apply(self, segment: Segment, frame: Frame, stop_at_tx: int | None) -> None:
+    def _apply(self, state: State, segment: Segment, frame: Frame, stop_at_tx: int | None) -> None:
         self.replayed_bytes += frame.end - frame.offset
-        for record in self._codec.decode(segment.payload(frame)):
-            if record.tx <= self._state.tx or (stop_at_tx is not None and record.tx > stop_at_tx):
+        for record in state.codec.decode(segment.payload(frame)):
+            if record.tx <= state.tx or (stop_at_tx is not None and record.tx > stop_at_tx):
                 continue
             if isinstance(record, Rebase):
                 problem = f"transaction {record.tx} needs the checkpoint {record.checkpoint_hash}, which is not sound"
                 raise DamagedData(segment.path, frame.offset, problem, RESTORE_HINT)
             try:
-                self._state.apply(record)
+                state.apply(record)
             except (LookupError, TypeError, ValueError) as error:
                 problem = f"transaction {record.tx} does not fit the state before it ({error})"
                 hint = f"Files of two copies of the world may have been mixed. {RESTORE_HINT}"
                 raise DamagedData(segment.path, frame.offset, problem, hint) from error
+
+
+def _from(segments: list[int], tx: int) -> list[int]:
+    """The one that would hold `tx`, and those after it."""
+    return segments[max(0, bisect_right(segments, tx) - 1) :]

@@ -5,7 +5,7 @@ that, and a magic.
 """
 
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -14,7 +14,7 @@ from worldstore.errors import DamagedData
 from worldstore.storage import envelope
 from worldstore.storage.checkpoint import CheckpointInfo, load_checkpoint, scratch_database
 from worldstore.storage.files import SCRATCH_SUFFIX, Files, publish, sync_file
-from worldstore.storage.state import State
+from worldstore.storage.state import State, StateMaker
 from worldstore.tables.pinned import PinnedRows
 
 _MAGIC = b"WSSNAP\r\n"
@@ -64,9 +64,10 @@ def verify_snapshot(files: Files, path: Path) -> Label:
     return label
 
 
-def load_snapshot(files: Files, path: Path, state: State, check: Callable[[CheckpointInfo], None]) -> None:
+def load_snapshot(files: Files, path: Path, empty_state: StateMaker) -> State:
+    """In the schema that it was taken with."""
     verify_snapshot(files, path)
-    load_checkpoint(path, state, check)
+    return load_checkpoint(path, lambda info: empty_state(info.schema))
 
 
 def _read_end(files: Files, path: Path) -> tuple[int, int, bytes]:

@@ -1,25 +1,42 @@
 """A world's committed state. Live commits and replayed ones change it through the same `apply`."""
 
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from pathlib import Path
+from typing import TypeAlias
 
+from worldstore.changes.codec import CommitCodec
 from worldstore.changes.commit import ColumnChange, Commit
 from worldstore.declare import arrow_form
 from worldstore.declare.module import Module
-from worldstore.declare.stored import stored_tables
+from worldstore.declare.reflection import reflected_table
+from worldstore.declare.schema import TableSchema
+from worldstore.declare.stored import StoredSchema
 from worldstore.declare.values import StaticKeys
 from worldstore.tables.pinned import PinnedRows
 from worldstore.tables.table import Table
 
 
 class State:
-    def __init__(self, module: Module, static_rows: StaticKeys) -> None:
+    """`scratch` is a folder for what is kept out of memory. Without one, the system's temporary folder serves."""
+
+    def __init__(
+        self, schema: StoredSchema, tables: Mapping[int, TableSchema], static_rows: StaticKeys, scratch: Path | None
+    ) -> None:
         self.tx = 0
         self.time = 0
-        self.stored = {id: Table(id, schema, static_rows) for id, schema in stored_tables(module).items()}
+        self.schema = schema
+        self.scratch = scratch
+        self.codec = CommitCodec(tables)
+        self.stored = {id: Table(id, table, static_rows) for id, table in tables.items()}
         """The tables that the log and checkpoints hold, by id."""
         self.by_name = {table.schema.name: table for table in self.stored.values()}
         """Those, and the static tables."""
-        self.load_static_tables(module, static_rows)
+
+    @classmethod
+    def plain(cls, schema: StoredSchema, scratch: Path | None = None) -> "State":
+        """One that needs none of the world's code. It has no indexes, and no reducer can run on it."""
+        return cls(schema, {table.id: reflected_table(table) for table in schema.tables}, {}, scratch)
 
     def load_static_tables(self, module: Module, static_rows: StaticKeys) -> None:
         """New tables take the place of any old ones, which a reader may still have pinned."""
@@ -54,3 +71,7 @@ class State:
             table.update_many(change.entities, change.columns)
         else:
             table.delete_many(change.entities)
+
+
+StateMaker: TypeAlias = Callable[[StoredSchema], State]
+"""Gives an empty state of the schema that a file was written with."""

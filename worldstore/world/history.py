@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
+from worldstore import migrate
 from worldstore.declare.archetypes import as_names
 from worldstore.declare.values import from_micros
 from worldstore.engine.caller import ADMIN_CALLER
@@ -29,6 +30,7 @@ from worldstore.history import (
 )
 from worldstore.history.progress import part, unwatched
 from worldstore.history.snapshot_timer import SnapshotTimer
+from worldstore.storage.state import State
 from worldstore.world.reader import AdminReader, LazySql
 
 
@@ -75,7 +77,11 @@ class History:
         return self.snapshots._create(lambda tx: name, progress)
 
     def as_of(self, moment: Moment) -> Past:
-        return Past(self._engine.detached(moments.state_at(self._engine, moments.find_tx(self._engine, moment))))
+        return Past(self._engine.detached(self._state_at(moment)))
+
+    def _state_at(self, moment: Moment) -> State:
+        state = moments.state_at(self._engine, moments.find_tx(self._engine, moment))
+        return migrate.bring_forward(self._engine, state, f"transaction {state.tx}")
 
     def shared_as_of(self, moment: Moment) -> Past:
         """For a server's queries: one is built at a time, and the last is kept for the next query."""
@@ -95,11 +101,12 @@ class History:
         engine.check_usable()
         progress("Reading the state to restore", 0)
         if to is not None and snapshot is None:
-            state = moments.state_at(engine, moments.find_tx(engine, to))
+            state = self._state_at(to)
             source = f"transaction {state.tx}"
         elif to is None and isinstance(snapshot, str | os.PathLike):
             path = snapshots.get(snapshot).path if isinstance(snapshot, str) else Path(snapshot)
-            state, source = restoring.state_of_snapshot(engine, path), printable(f"snapshot {path.stem}")
+            source = printable(f"snapshot {path.stem}")
+            state = migrate.bring_forward(engine, restoring.state_of_snapshot(engine, path), source)
         else:
             raise InvalidArguments("invalid_restore", "A restore takes a snapshot or a moment, and not both.")
         return restoring.restore(engine, snapshots, state, source, part(progress, 0.3, 1))

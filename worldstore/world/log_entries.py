@@ -21,7 +21,7 @@ MAX_LISTED_CHANGES = 100
 
 def read_log(engine: Engine, after: int | None, limit: int) -> dict[str, Any]:
     """Up to `limit` transactions after the number `after`, or the latest ones."""
-    reader = LogReader(engine.stored, engine.codec)
+    reader = LogReader(engine.stored, engine.state.codec)
     if after is not None and (type(after) is not int or after < 0):
         raise InvalidArguments("out_of_range", f"after must be a whole number from 0, not {quote(after)}.")
     count, tx, tables = read_durably(
@@ -34,7 +34,7 @@ def read_log(engine: Engine, after: int | None, limit: int) -> dict[str, Any]:
 def _entry(engine: Engine, record: Commit | Rebase, tables: dict[int, Table]) -> dict[str, Any]:
     commit = record
     if isinstance(commit, Rebase):
-        commit = Commit(commit.tx, commit.time, None, "world.restore", {"source": commit.reason}, b"", [])
+        commit = Commit(commit.tx, commit.time, None, commit.reducer, {"source": commit.reason}, b"", [])
     changed: dict[str, int] = {}
     for table, count in [*((row[0], 1) for row in commit.rows), *((c.table, len(c.entities)) for c in commit.columns)]:
         if _is_declared(tables[table]):

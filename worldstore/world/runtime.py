@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from worldstore import migrate
 from worldstore.catalog.catalog import Catalog
 from worldstore.declare.module import Module
 from worldstore.engine import lifecycle
@@ -29,7 +30,8 @@ class Runtime:
     def __init__(self, module: Module, data: Path | None, clock: Clock | None, seed: int | None, files: Files) -> None:
         self.engine = engine = Engine(module, data, clock, seed, files)
         try:
-            self.warnings = [*(engine.folder.warnings if engine.folder else ()), *lifecycle.start(engine)]
+            self.warnings = [*(engine.folder.warnings if engine.folder else ()), *migrate.at_open(engine)]
+            self.warnings += lifecycle.start(engine)
             self.permitted = {admin: Permitted(engine.reducers, admin=admin) for admin in (True, False)}
             self.checkpointer = Checkpointer(engine, engine.folder) if engine.folder else None
         except BaseException:
@@ -100,7 +102,8 @@ class Runtime:
     def _release(self) -> None:
         if self.engine.folder is not None:
             try:
-                self.engine.folder.log.seal()
+                if self.engine.outdated is None:  # A refusal to open changes no file.
+                    self.engine.folder.log.seal()
             finally:
                 self.engine.folder.lock.release()
 
