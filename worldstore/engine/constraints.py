@@ -10,7 +10,7 @@ from worldstore.declare.types import Cell, Cells
 from worldstore.engine.block import Block
 from worldstore.engine.column_checks import ascending
 from worldstore.engine.overlay import Overlay
-from worldstore.engine.references import is_despawned, rows_naming
+from worldstore.engine.references import despawned_among, is_despawned, rows_naming
 from worldstore.engine.write_set import Extras, WriteSet
 from worldstore.errors import ConstraintViolation, ReducerFailed, quote
 from worldstore.tables.index import Index, Span
@@ -47,8 +47,7 @@ def _check_block_references(work: WriteSet, block: Block) -> None:
             column, live = block.columns[field], block.live_mask()
             cells = column[: int(live.any())] if arrow_form.is_repeated(column) else column[live]
             named = ascending(np.fromiter(set(cells.tolist()) - {None}, np.uint64))
-            gone = named[~work.contains_many(work.entities, named)]
-            for entity in gone[~work.contains_many(work.offline, gone)][:1].tolist():
+            for entity in despawned_among(work, named)[:1].tolist():
                 raise _dangling(block.table, field, entity)
 
 
@@ -94,15 +93,20 @@ def _check_unique(work: WriteSet, table: Table, index: Index, cells: Cells) -> N
 
 def _check_shapes(work: WriteSet, extras: Extras) -> None:
     for table, entity in extras.reshaped:
-        for one, other, required in work.rules.shape[table]:
-            if work.read(one, entity) is not None and (work.read(other, entity) is not None) != required:
-                first, second = one.schema.cls.__name__, other.schema.cls.__name__
-                if required:
-                    message = f"Entity {entity} has {first}, which requires {second}."
-                    raise ConstraintViolation("required_component", message, f"Remove {first} too, or keep {second}.")
-                message = f"{first} forbids {second}, and entity {entity} would have both."
-                raise ConstraintViolation("forbidden_component", message)
+        check_shape(work, table, entity)
     extras.reshaped.clear()
+
+
+def check_shape(work: WriteSet, table: Table, entity: int) -> None:
+    """The `requires` and `forbids` that name the component."""
+    for one, other, required in work.rules.shape[table]:
+        if work.has(one, entity) and work.has(other, entity) != required:
+            first, second = one.schema.cls.__name__, other.schema.cls.__name__
+            if required:
+                message = f"Entity {entity} has {first}, which requires {second}."
+                raise ConstraintViolation("required_component", message, f"Remove {first} too, or keep {second}.")
+            message = f"{first} forbids {second}, and entity {entity} would have both."
+            raise ConstraintViolation("forbidden_component", message)
 
 
 def _check_restrictions(work: WriteSet, extras: Extras) -> None:

@@ -1,13 +1,16 @@
 """Removing entities, and the delete policies that this sets off."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.marks import OnDelete
-from worldstore.engine import hooks
+from worldstore.engine import archived, hooks
 from worldstore.engine.net_change import MIN_COLUMN_ROWS
-from worldstore.engine.references import is_despawned, rows_naming
+from worldstore.engine.references import despawned_among, is_despawned, rows_naming
 from worldstore.engine.write_set import WriteSet, unknown_entity
+from worldstore.tables.table import Table
 
 
 def despawn(work: WriteSet, entity: int) -> None:
@@ -17,8 +20,7 @@ def despawn(work: WriteSet, entity: int) -> None:
 
 
 def despawn_many(work: WriteSet, entities: Array) -> None:
-    gone = entities[~work.contains_many(work.entities, entities)]
-    for entity in gone[~work.contains_many(work.offline, gone)][:1].tolist():
+    for entity in despawned_among(work, entities)[:1].tolist():
         raise unknown_entity(entity)
     _despawn(work, entities.tolist())
 
@@ -27,19 +29,31 @@ def _despawn(work: WriteSet, wave: list[int]) -> None:
     """A cascade goes wave by wave, so a chain of any length needs no recursion."""
     while wave:
         with hooks.removing(work, wave, list(work.remove_hooks)):
-            remove_rows(work, wave)
+            wave = _with_archived_children(work, wave)
+            remove_live_rows(work, wave)
+            _remove_rows(work, wave, (work.archived, work.offline, work.dormant))
         if work.rules.restricting:
             work.more().despawned.extend(wave)
         wave = _follow_references(work, wave)
 
 
-def remove_rows(work: WriteSet, wave: list[int]) -> None:
-    """Delete all that the entities have, with no hook and no delete policy."""
-    tables = (work.entities, work.owners, work.parents, work.offline, *work.rules.components)
+def _with_archived_children(work: WriteSet, wave: list[int]) -> list[int]:
+    """Their links to their parents are in records, where no delete policy finds them."""
+    if not len(work.archived) and work.archived not in work.writes:
+        return wave
+    return sorted({*wave, *(entity for entity, _ in archived.with_children(work, wave))})
+
+
+def remove_live_rows(work: WriteSet, entities: list[int]) -> None:
+    """With no hook and no delete policy. Dormant components stay, for when the entity returns."""
+    _remove_rows(work, entities, (work.entities, work.owners, work.parents, *work.rules.components))
+
+
+def _remove_rows(work: WriteSet, wave: list[int], tables: Sequence[Table]) -> None:
     if len(wave) < MIN_COLUMN_ROWS:
         for entity in wave:
             for table in tables:
-                if work.read(table, entity) is not None:
+                if work.has(table, entity):
                     work.write(table, entity, None)
         return
     entities = np.array(wave, np.uint64)

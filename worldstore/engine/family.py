@@ -44,10 +44,14 @@ def attach(work: WriteSet, child: int, parent: int, name: str | None) -> None:
     work.write(work.parents, child, (parent, name))
 
 
-def check_link(work: WriteSet, child: int, parent: int, name: str | None) -> None:
-    """Either entity may be offline."""
+def check_name(work: WriteSet, child: int, parent: int, name: str | None) -> None:
     if name is not None and next(_linked(work, parent, name), child) != child:
         raise ConstraintViolation("duplicate_child", f"Entity {parent} already has a child {quote(name)}.")
+
+
+def check_link(work: WriteSet, child: int, parent: int, name: str | None) -> None:
+    """Either entity may be absent."""
+    check_name(work, child, parent, name)
     # Only an entity with children can be above another, so growing a long chain does not walk it each time.
     has_children = next(_linked(work, child), None) is not None
     above: int | None = parent

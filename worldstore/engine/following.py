@@ -1,5 +1,6 @@
 """Updates live entities to their archetypes. What an entity has changed, or a spawn bound, is left alone."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from worldstore.declare import arrow_form
 from worldstore.declare import types as t
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.schema import TableSchema
-from worldstore.engine import offline, reshaping
+from worldstore.engine import archived_chunks, offline, reshaping
 from worldstore.engine.kinds import Kind, entities_by_kind, kind_id, kind_of
 from worldstore.engine.records import bound_fields
 from worldstore.engine.static_references import check_static_references
-from worldstore.engine.stored_templates import same_cell, stored_template
+from worldstore.engine.stored_templates import StoredTemplate, same_cell, stored_template
 from worldstore.engine.variants import derived_bits
 from worldstore.engine.write_set import WriteSet
 from worldstore.tables.table import Table
@@ -33,6 +34,7 @@ def follow_catalog(work: WriteSet, *, running: bool) -> None:
         update_all(work)  # Those that left may have held a unique value or a name that another was waiting for.
     if not running:
         check_static_references(work)
+    archived_chunks.follow_grids(work)
     note_data_hash(work)
 
 
@@ -46,7 +48,7 @@ def update_all(work: WriteSet) -> None:
     # Hooks run only once every value is new.
     reshapes = [_update_values(work, kind, template, entities) for kind, template, entities in stale if template]
     for change in reshapes:
-        _update_shape(work, *change)
+        update_shape(work, *change)
     offline.finish_return(work, doomed)
 
 
@@ -59,23 +61,58 @@ def _update_values(
 ) -> tuple[Array, dict[Table, Array], Components]:
     """Gives what is left to do: the entities, who is to lose each dropped component, and the new components."""
     old = stored_template(work, kind.definition)
-    gained = {schema: cells for schema, cells in new.components.items() if schema not in old.components}
-    # Where a template gives no value, the entity's is its own from then on, as it is after a spawn.
-    kind = kind._replace(bound=(*kind.bound, *_unset_fields(old.components), *_unset_fields(new.components)))
-    followed = Kind.of(new, kind.persistence, tuple(sorted({*kind.bound, *_seed_fields(gained)})), kind.extras)
-    followed = followed if kind.tags == old.tags else followed._replace(tags=kind.tags)
+    followed, gained = _followed(kind, old, new)
     _assign(work, work.entities, entities, {0: kind_id(work, followed)})
     dropped = {}
+    for schema, was, bound, values in _edits(followed, old, new):
+        table = work.components[schema.cls]
+        unchanged = _unchanged(work, table, entities, was, bound)
+        if values is None:
+            dropped[table] = unchanged
+        else:
+            _assign(work, table, unchanged, values)
+    return entities, dropped, gained
+
+
+def follow_rows(
+    work: WriteSet, kind: Kind, new: Template, components: Components
+) -> tuple[Kind, list[TableSchema], Components]:
+    """`_update_values` for the components of an entity that is in no table. Gives its kind, and what is left to do."""
+    old = stored_template(work, kind.definition)
+    followed, gained = _followed(kind, old, new)
+    dropped = []
+    for schema, was, bound, values in _edits(followed, old, new):
+        cells = components.get(schema)
+        if cells is None or not all(at in bound or same_cell(cell, was[at]) for at, cell in enumerate(cells)):
+            continue
+        if values is None:
+            dropped.append(schema)
+        else:
+            components[schema] = replaced(cells, values)
+    return followed, dropped, gained
+
+
+def _followed(kind: Kind, old: StoredTemplate, new: Template) -> tuple[Kind, Components]:
+    """The kind under the new template, and the components that only that one has."""
+    gained = {schema: cells for schema, cells in new.components.items() if schema not in old.components}
+    # Where a template gives no value, the entity's is its own from then on, as it is after a spawn.
+    bound = {*kind.bound, *_unset_fields(old.components), *_unset_fields(new.components), *_seed_fields(gained)}
+    followed = Kind.of(new, kind.persistence, tuple(sorted(bound)), kind.extras)
+    return followed if kind.tags == old.tags else followed._replace(tags=kind.tags), gained
+
+
+def _edits(
+    kind: Kind, old: StoredTemplate, new: Template
+) -> Iterator[tuple[TableSchema, t.Cells, set[int], dict[int, t.Cell] | None]]:
+    """Each edited component, with its old cells, its bound fields, and its new values or `None` if it is dropped."""
     for schema, was in old.components.items():
-        table, bound, now = work.components[schema.cls], bound_fields(kind, schema), new.components.get(schema)
+        bound, now = bound_fields(kind, schema), new.components.get(schema)
         if schema.name in kind.extras or repr(was) == repr(now):
             continue
-        unchanged = _unchanged(work, table, entities, was, bound)
         if now is not None:
-            _assign(work, table, unchanged, {at: cell for at, cell in enumerate(now) if at not in bound})
+            yield schema, was, bound, {at: cell for at, cell in enumerate(now) if at not in bound}
         elif not _is_irreplaceable(schema, bound):
-            dropped[table] = unchanged
-    return entities, dropped, gained
+            yield schema, was, bound, None
 
 
 def _unset_fields(components: Components) -> list[str]:
@@ -121,7 +158,7 @@ def _assign(work: WriteSet, table: Table, entities: Array, cells: dict[int, t.Ce
         block.column(at)[:] = arrow_form.repeat(table.schema.fields[at].type, cell, len(entities))
 
 
-def _update_shape(work: WriteSet, entities: Array, dropped: dict[Table, Array], gained: Components) -> None:
+def update_shape(work: WriteSet, entities: Array, dropped: dict[Table, Array], gained: Components) -> None:
     closure = work.catalog.composer.closure
     # What requires goes before what it requires.
     for table in sorted(dropped, key=lambda table: -len(closure(table.schema))):

@@ -32,8 +32,8 @@ def take_offline(work: WriteSet) -> bool:
     )
     for kind, entities in gone:
         name = kind.archetype if kind.archetype not in work.catalog.definitions else f"{kind.archetype}#{kind.variant}"
-        texts = {entity: _text(work, kind, entity) for entity in entities.tolist()}
-        despawning.remove_rows(work, list(texts))
+        texts = {entity: _text(work, entity) for entity in entities.tolist()}
+        despawning.remove_live_rows(work, list(texts))
         for entity, text in texts.items():
             work.write(
                 work.offline, entity, (kind.archetype, kind.variant, kind.persistence, f"{name} is not defined.", text)
@@ -41,11 +41,9 @@ def take_offline(work: WriteSet) -> bool:
     return bool(gone)
 
 
-def _text(work: WriteSet, kind: Kind, entity: int) -> str:
+def _text(work: WriteSet, entity: int) -> str:
     record = Waiting(**msgspec.structs.asdict(records.capture(work, entity)))
-    rows = {table: work.read(table, entity) for table in (work.components[name] for name in kind.extras)}
-    if extras := {table.schema.name: table.codec.to_json(cells) for table, cells in rows.items() if cells is not None}:
-        record.extras = extras
+    record.extras = records.capture_extras(work, entity) or msgspec.UNSET
     return msgspec.json.encode(record).decode()
 
 
@@ -75,7 +73,7 @@ def bring_back(work: WriteSet) -> list[int]:
         try:
             components, bound = records.rebuild(work, record, stored.components)
             check_complete(components)
-            if _settle_references(work, components) or (parent and is_despawned(work, parent[0])):
+            if settle_references(work, components) or (parent and is_despawned(work, parent[0])):
                 doomed.append(entity)
                 continue
             for schema, cells in components.items():
@@ -98,7 +96,7 @@ def finish_return(work: WriteSet, doomed: list[int]) -> None:
     for entity in as_entities(doomed).tolist():
         if is_despawned(work, entity):
             continue
-        if obstacle := _obstacle(work, entity):
+        if obstacle := despawn_obstacle(work, {entity}):
             _set_reason(work, entity, f"A delete policy is to despawn it, but {obstacle}.")
         else:
             despawning.despawn(work, entity)
@@ -109,9 +107,9 @@ def _set_reason(work: WriteSet, entity: int, reason: str) -> None:
     work.write(work.offline, entity, (*columns, reason, text))
 
 
-def _obstacle(work: WriteSet, entity: int) -> str | None:
-    """What restricts the despawn of the entity, or of any that would go with it."""
-    entities, rows, wave = {entity}, set(), [entity]
+def despawn_obstacle(work: WriteSet, doomed: set[int]) -> str | None:
+    """What restricts the despawn of the entities, or of any that would go with them."""
+    entities, rows, wave = set(doomed), set(), list(doomed)
     cascading = [rule for rule in work.rules.acting if rule.policy is OnDelete.CASCADE]
     while wave:
         found = {(rule.table, key) for rule in cascading for _, key in rows_naming(work, rule, wave)}
@@ -125,13 +123,13 @@ def _obstacle(work: WriteSet, entity: int) -> str | None:
     return None
 
 
-def _settle_references(work: WriteSet, components: Components) -> bool:
+def settle_references(work: WriteSet, components: Components, doomed: Container[int] = ()) -> bool:
     """Apply the delete policies that fired while the entity was away. Gives whether one of them cascades."""
     cascades = False
     for schema in components:
         for at, policy in schema.delete_policies.items():
             target, field = components[schema][at], schema.fields[at]
-            if target is None or not is_despawned(work, target):
+            if target is None or not (target in doomed or is_despawned(work, target)):
                 continue
             if policy is OnDelete.CASCADE:
                 cascades = True
@@ -152,7 +150,10 @@ def unique_clash(
         value = [cells[at] for at in index.schema.columns]
         for other in work.scan(table, index, Span.of(value)) if index.schema.unique and None not in value else ():
             if other != entity and other not in leaving:
-                name = f"{schema.cls.__name__}.{index.schema.name}"
-                message = f"Entity {other} has taken its value of {name}, which is unique."
-                return ConstraintViolation("unique_violation", message)
+                return value_taken(schema, index.schema.name, other)
     return None
+
+
+def value_taken(schema: TableSchema, index: str, other: int) -> Error:
+    message = f"Entity {other} has taken its value of {schema.cls.__name__}.{index}, which is unique."
+    return ConstraintViolation("unique_violation", message)

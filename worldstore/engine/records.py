@@ -90,6 +90,12 @@ def capture(work: WriteSet, entity: int) -> Record:
     return record
 
 
+def capture_extras(work: WriteSet, entity: int) -> Rows:
+    """The components that a record leaves out."""
+    rows = ((work.components[name], work.read(work.components[name], entity)) for name in kind_of(work, entity).extras)
+    return {table.schema.name: table.codec.to_json(cells) for table, cells in rows if cells is not None}
+
+
 def without_extra(kind: Kind, schema: TableSchema, cells: t.Cells, original: t.Cells | None) -> t.Cells | None:
     """What is left of a component that was an extra: the template's, if it has one."""
     return None if original is None else keeping(original, cells, bound_fields(kind, schema))

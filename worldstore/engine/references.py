@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from worldstore.declare.arrow_form import Array
 from worldstore.declare.types import Cell
 from worldstore.engine.net_change import MIN_COLUMN_ROWS
 from worldstore.engine.rules import Reference
@@ -14,7 +15,14 @@ ENTRIES_PER_SEARCH = 8
 
 def is_despawned(work: WriteSet, entity: int) -> bool:
     """Neither live nor absent. An id that was never handed out counts too."""
-    return work.read(work.entities, entity) is None and work.read(work.offline, entity) is None
+    return not (work.has(work.entities, entity) or work.has(work.archived, entity) or work.has(work.offline, entity))
+
+
+def despawned_among(work: WriteSet, entities: Array) -> Array:
+    for table in (work.entities, work.archived, work.offline):
+        if len(entities):
+            entities = entities[~work.contains_many(table, entities)]
+    return entities
 
 
 def rows_naming(work: WriteSet, reference: Reference, entities: Sequence[int]) -> list[tuple[int, Cell]]:

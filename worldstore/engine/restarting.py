@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from worldstore.declare.marks import OnDelete
-from worldstore.engine import despawning, offline, reshaping
+from worldstore.engine import archived, despawning, offline, reshaping
 from worldstore.engine.column_checks import as_entities
-from worldstore.engine.kinds import entities_by_kind, kind_id
+from worldstore.engine.kinds import entities_by_kind, kind_by_id, kind_id
 from worldstore.engine.records import without_extra
 from worldstore.engine.references import rows_naming
 from worldstore.engine.stored_templates import stored_template
@@ -26,7 +26,9 @@ class StillNamed(ConstraintViolation):
 def end_session(work: WriteSet, spared: set[int]) -> None:
     """Despawn the `Session` entities that are not `spared`, and take away all extras."""
     # Extras go first, so that no delete policy of theirs takes a saved entity along.
-    _drop_extras(work, set(_session_entities(work)) - spared)
+    leaving = set(_session_entities(work)) - spared
+    _drop_extras(work, leaving)
+    _drop_archived_extras(work, leaving)
     offline.drop_extras(work)
     if doomed := [entity for entity in _session_entities(work) if entity not in spared]:
         despawning.despawn_many(work, as_entities(doomed))
@@ -41,6 +43,7 @@ def _session_entities(work: WriteSet) -> list[int]:
     return [
         *(entity for _, found in live for entity in found.tolist()),
         *(entity for entity in absent if (work.read(work.offline, entity) or ())[2] == "Session"),
+        *archived.of_kinds(work, lambda kind: kind.persistence == "Session"),
     ]
 
 
@@ -49,12 +52,20 @@ def with_dependencies(work: WriteSet, entities: Iterable[int]) -> set[int]:
     found, pending = set(entities), list(entities)
     cascading = [rule for rule in work.rules.references if rule.policy is OnDelete.CASCADE and rule.table.first_field]
     for entity in pending:
-        for rule in cascading:
-            cells = rule.table.read(entity)
-            if cells is not None and cells[rule.field] is not None and cells[rule.field] not in found:
-                found.add(cells[rule.field])
-                pending.append(cells[rule.field])
+        targets = {cells[rule.field] for rule in cascading if (cells := rule.table.read(entity)) is not None}
+        if work.archived.has(entity) and (parent := archived.read(work, entity).record.parent) is not None:
+            targets.add(int(parent))
+        pending += targets - found - {None}
+        found |= targets - {None}
     return found
+
+
+def _drop_archived_extras(work: WriteSet, leaving: set[int]) -> None:
+    for entity in archived.of_kinds(work, lambda kind: kind.extras):
+        if entity not in leaving:
+            row = archived.read(work, entity)
+            kind = archived.drop_extras(work, kind_by_id(work, row.kind), row.record)
+            archived.write(work, entity, row._replace(kind=kind_id(work, kind)))
 
 
 def _drop_extras(work: WriteSet, leaving: set[int]) -> None:

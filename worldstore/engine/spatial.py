@@ -86,6 +86,11 @@ class Space:
         return _in_id_order(entities[((points >= low) & (points <= high)).all(axis=1)])
 
     def in_chunk(self, chunk: Any) -> list[int]:
+        chunk = self.checked_chunk(chunk)
+        return _in_id_order(self._visible(self._tree.rows_in_chunks([chunk]), chunk, chunk)[0])
+
+    def checked_chunk(self, chunk: Any) -> int:
+        """The index of a chunk that is given as that, or as `(chunk_x, chunk_z)`."""
         if isinstance(chunk, np.ndarray):
             chunk = chunk.tolist()
         if isinstance(chunk, tuple | list):
@@ -94,8 +99,7 @@ class Space:
                 raise InvalidArguments("invalid_coordinate", message)
             x, z = (_whole("A chunk coordinate", part, -CHUNK_BIAS, CHUNK_BIAS - 1) for part in chunk)
             chunk = grid.pack_chunk(self._space, x, z)
-        chunk = _whole("chunk", chunk, 0, 2**64 - 1)
-        return _in_id_order(self._visible(self._tree.rows_in_chunks([chunk]), chunk, chunk)[0])
+        return _whole("chunk", chunk, 0, 2**64 - 1)
 
     def chunk_index(self, point: Any) -> int:
         return grid.chunk_of(self._space, self.point(point, CHUNK_BIAS * self._chunk_size), self._chunk_size)

@@ -25,9 +25,10 @@ from worldstore.engine import (
     spawning,
     spawning_many,
 )
+from worldstore.engine.archive_calls import ArchiveCalls
 from worldstore.engine.column_checks import as_entities, as_entity
 from worldstore.engine.queries import Columns
-from worldstore.engine.spatial_queries import Entities, Named, Point, SpatialQueries
+from worldstore.engine.spatial_queries import Entities, Named, Point
 from worldstore.engine.spawn_request import Request, SpawnOptions
 from worldstore.engine.table_view import TableReader, TableView
 from worldstore.engine.write_set import UNTOUCHED, WriteSet
@@ -51,7 +52,7 @@ class _Ended:
 ENDED = cast(WriteSet, _Ended())
 
 
-class Transaction(SpatialQueries):
+class Transaction(ArchiveCalls):
     """Reads see this transaction's own writes. If the reducer raises, none of them happened."""
 
     __slots__ = ()

@@ -87,7 +87,7 @@ class WriteSet:
         self.entities, self.kinds, self.owners = named["_entities"], named["_kinds"], named["_owners"]
         self.counters, self.events, self.idempotency = named["_counters"], named["_events"], named["_idempotency"]
         self.templates, self.parents, self.offline = named["_templates"], named["_parents"], named["_offline"]
-        self.properties = named["_properties"]
+        self.properties, self.archived, self.dormant = named["_properties"], named["_archived"], named["_dormant"]
         self.rules = Rules(declared, self.parents)
         self.add_hooks = {self.components[cls]: hooks for cls, hooks in module.add_hooks.items()}
         self.remove_hooks = {self.components[cls]: hooks for cls, hooks in module.remove_hooks.items()}
@@ -112,6 +112,12 @@ class WriteSet:
             if cells is not UNTOUCHED:
                 return cells
         return table.read(key)
+
+    def has(self, table: Table, key: Cell) -> bool:
+        """Unlike `read`, this never goes to disk."""
+        if table in self.writes and (cells := self.writes[table].get(key, UNTOUCHED)) is not UNTOUCHED:
+            return cells is not None
+        return table.has(key)
 
     def write(self, table: Table, key: Cell, cells: Cells | None) -> None:
         if table in self.writes:
@@ -164,6 +170,9 @@ class WriteSet:
             raise self.not_live(entity)
 
     def not_live(self, entity: int) -> NotFound:
+        if self.caller.admin and self.has(self.archived, entity):
+            hint = "Bring it back with tx.revive, or read it in the table archived_entities."
+            return NotFound("archived_entity", f"Entity {entity} is archived.", hint)
         cells = self.read(self.offline, entity)
         if cells is None or not self.caller.admin:
             return unknown_entity(entity)

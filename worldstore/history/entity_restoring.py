@@ -5,7 +5,7 @@ from typing import Any
 
 from worldstore.catalog.composition import Components, replaced
 from worldstore.declare.marks import OnDelete
-from worldstore.engine import family, following, kinds, reshaping
+from worldstore.engine import archived, family, following, kinds, reshaping, reviving
 from worldstore.engine.kinds import Kind
 from worldstore.engine.records import without_extra
 from worldstore.engine.references import is_despawned
@@ -17,6 +17,10 @@ from worldstore.errors import NotFound
 
 def entity_at(past: WriteSet, entity: int) -> tuple[Planned, tuple[Any, ...] | None]:
     """The entity without its extras, and the row of its stored template."""
+    if past.has(past.archived, entity):
+        row = archived.read(past, entity)
+        kind = archived.drop_extras(past, kinds.kind_by_id(past, row.kind), row.record)
+        return reviving.rebuild(past, entity, kind, row.record), past.templates.read(kind.definition)
     if past.read(past.entities, entity) is None:
         raise NotFound("unknown_entity", f"Entity {entity} was not live at transaction {past.state.tx}.")
     kind, components = kinds.kind_of(past, entity), {}
@@ -35,8 +39,10 @@ def entity_at(past: WriteSet, entity: int) -> tuple[Planned, tuple[Any, ...] | N
 
 
 def put_back(work: WriteSet, was: Planned, template: tuple[Any, ...] | None, named: Sequence[Any] | None) -> None:
-    """The whole entity, which may have been despawned, or the `named` components of a live one."""
+    """The whole entity, which may have been despawned or archived, or the `named` components of a live one."""
     entity = was.entity
+    if named is None and work.has(work.archived, entity):
+        reviving.revive(work, [entity])  # so that its children return, and hooks see only what the restore changes
     if named is not None or work.read(work.offline, entity) is not None:
         work.check_live(entity)
     tables = work.rules.components if named is None else [work.components[name] for name in named]

@@ -12,9 +12,11 @@ import pyarrow as pa
 
 from worldstore.declare import arrow_form
 from worldstore.declare.stored import StoredSchema
+from worldstore.errors import DamagedData
 from worldstore.storage import duckdb_file, envelope
 from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder, publish, sync_file
 from worldstore.storage.state import State
+from worldstore.tables import spilled_table
 from worldstore.tables.pinned import PinnedRows
 
 if TYPE_CHECKING:
@@ -71,12 +73,18 @@ def scratch_database(files: Files, scratch: Path, info: CheckpointInfo, tables: 
             text = msgspec.json.encode(info).decode()
             _create(database, _INFO_TABLE, pa.table({"format": [envelope.FORMAT_VERSION], "info": [text]}))
             for rows in tables:
-                names = [column.name for column in rows.schema.stored_columns]
-                _create(database, rows.schema.name, rows.to_arrow(names))
+                _create(database, rows.schema.name, _stored_columns(rows))
         yield
     except BaseException:
         _remove_scratch(files, scratch)
         raise
+
+
+def _stored_columns(rows: PinnedRows) -> pa.Table:
+    try:
+        return rows.to_arrow([column.name for column in rows.schema.stored_columns])
+    except DamagedData as error:  # A damaged spill fails the file, as any other fault of the disk does.
+        raise OSError(str(error).rstrip(".")) from error
 
 
 def load_checkpoint(path: Path, empty_state: Callable[[CheckpointInfo], State]) -> State:
@@ -86,7 +94,8 @@ def load_checkpoint(path: Path, empty_state: Callable[[CheckpointInfo], State]) 
         state = empty_state(info)
         for table in state.stored.values():
             columns = table.schema.stored_columns
-            for batch in database.sql(f"from main.{_quoted(table.schema.name)}").to_arrow_reader(_BATCH_ROWS):
+            batch_rows = spilled_table.BATCH_ROWS if isinstance(table, spilled_table.SpilledTable) else _BATCH_ROWS
+            for batch in database.sql(f"from main.{_quoted(table.schema.name)}").to_arrow_reader(batch_rows):
                 arrays = [arrow_form.from_arrow(column.type, batch[column.name]) for column in columns]
                 table.insert_many(arrays[0] if table.first_field else None, arrays[table.first_field :])
     state.tx, state.time = info.tx, info.time

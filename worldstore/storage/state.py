@@ -14,7 +14,10 @@ from worldstore.declare.schema import TableSchema
 from worldstore.declare.stored import StoredSchema
 from worldstore.declare.values import StaticKeys
 from worldstore.tables.pinned import PinnedRows
+from worldstore.tables.spilled_table import SpilledTable
 from worldstore.tables.table import Table
+
+SPILLED_TABLE = "_archived"
 
 
 class State:
@@ -28,7 +31,12 @@ class State:
         self.schema = schema
         self.scratch = scratch
         self.codec = CommitCodec(tables)
-        self.stored = {id: Table(id, table, static_rows) for id, table in tables.items()}
+        self.stored = {
+            id: SpilledTable(id, table, static_rows, scratch)
+            if table.name == SPILLED_TABLE
+            else Table(id, table, static_rows)
+            for id, table in tables.items()
+        }
         """The tables that the log and checkpoints hold, by id."""
         self.by_name = {table.schema.name: table for table in self.stored.values()}
         """Those, and the static tables."""

@@ -1,6 +1,6 @@
 """Dense columns in pages, copied on write while a reader has them pinned."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ class Pages:
         self.mask = (1 << self.bits) - 1
         self.list: list[Page] = []
         self.count = 0
+        self.columns = columns
         self._dtypes = [arrow_form.dtype(column.type) for column in columns]
         self._objects = [at for at, dtype in enumerate(self._dtypes) if dtype.hasobject]
 
@@ -97,6 +98,14 @@ class Pages:
             for array, column in zip(gathered, columns, strict=True):
                 array[places] = self.list[number].arrays[column][offsets]
         return gathered
+
+    def rows_where(self, column: int, test: Callable[[Array], Array]) -> Array:
+        """The rows that pass, ascending. `test` gives a mask for one page of the column."""
+        found = [
+            np.flatnonzero(test(page.arrays[column][: self.rows_in(number)])) + (number << self.bits)
+            for number, page in enumerate(self.list)
+        ]
+        return np.concatenate(found) if found else np.empty(0, np.intp)
 
     def scatter(self, rows: Rows, columns: dict[int, Array]) -> None:
         for number, offsets, places in self._split(rows):

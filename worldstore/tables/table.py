@@ -181,7 +181,7 @@ class Table:
         count = len(self) - len(rows)
         holes = rows[rows < count]
         movers = np.setdiff1d(np.arange(count, len(self), dtype=np.int32), rows, assume_unique=True)
-        moved = self.pages.gather(movers, range(len(self.schema.columns)))
+        moved = self.pages.gather(movers, range(len(self.pages.columns)))
         self.pages.scatter(holes, dict(enumerate(moved)))
         self.pages.resize(count)
         self.row_map.move_many(moved[0], holes)
@@ -197,8 +197,10 @@ class Table:
 
     def pin(self, rows: Rows | None = None) -> PinnedRows:
         """All rows, without copying, or a copy of some."""
+        return PinnedRows(self.schema, self._pages_of(rows))
+
+    def _pages_of(self, rows: Rows | None) -> list[tuple[Page, int]]:
         if rows is None:
-            pages = [(page, self.pages.rows_in(number)) for number, page in enumerate(self.pages.list)]
-            return PinnedRows(self.schema, pages)
-        arrays = self.pages.gather(rows, range(len(self.schema.columns)))
-        return PinnedRows(self.schema, [(Page(arrays, [None] * len(arrays)), len(rows))])
+            return [(page, self.pages.rows_in(number)) for number, page in enumerate(self.pages.list)]
+        arrays = self.pages.gather(rows, range(len(self.pages.columns)))
+        return [(Page(arrays, [None] * len(arrays)), len(rows))]
