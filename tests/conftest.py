@@ -4,6 +4,9 @@ import os
 
 from hypothesis import HealthCheck, settings
 
+# Arrow's S3 client would otherwise ask the machine's metadata service, and not only the server that a test started.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
 # The same examples on every run and machine, so that a failure in CI can be repeated.
 settings.register_profile(
     "quick",

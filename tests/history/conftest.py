@@ -1,7 +1,14 @@
 import pytest
 
 import worldstore as ws
+from tests.history.s3 import s3_server
 from tests.history.village import Disk, kill, open_village
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with s3_server() as uri:
+        yield uri
 
 
 @pytest.fixture

@@ -138,8 +138,8 @@ def test_the_timer_runs_by_itself(data):
 def timed(data, clock, disk):
     """A world, and what lets an hour pass in it. The timer's own thread has stopped."""
     with open_village(data, clock=clock, files=disk, history={"snapshot_seconds": 3600, "snapshots_kept": 2}) as world:
-        timer: SnapshotTimer = world._runtime.history.timer
-        timer.stop()
+        timer: SnapshotTimer = world._runtime.history.upkeep.snapshot_timer
+        world._runtime.history.upkeep.chores["snapshot"].stop()
 
         def wait(seconds=3600):
             clock.advance(seconds)

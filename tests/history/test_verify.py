@@ -60,7 +60,7 @@ def test_each_damaged_file_is_named(world, data):
     ("pattern", "problem"),
     [
         ("manifest", "manifest is missing"),
-        ("log/*1.log", "the log before it ends at 0"),
+        ("log/*1.log", "are neither in the archive nor in the log"),
         ("log/*4.log", "the log before it ends at 3"),
         ("log/*5.log", "The log ends at transaction 4"),
         ("bases/*", "transaction 4 restored is missing"),

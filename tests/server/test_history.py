@@ -12,6 +12,10 @@ WRONG_JOBS = [
     ({}, 422, "missing_field"),
     ({"kind": "restor"}, 422, "unknown_kind"),
     ({"kind": "verify", "name": "kept"}, 422, "unknown_field"),
+    ({"kind": "compact", "keep_transactions": -1}, 422, "out_of_range"),
+    ({"kind": "export", "name": "../out"}, 422, "invalid_name"),
+    ({"kind": "export", "name": "/tmp/out"}, 422, "invalid_name"),
+    ({"kind": "export", "name": "s3://bucket"}, 422, "invalid_name"),
     ({"kind": "snapshot"}, 422, "missing_field"),
     ({"kind": "snapshot", "name": "../out"}, 422, "invalid_name"),
     ({"kind": "snapshot", "name": "KEPT"}, 409, "snapshot_exists"),
@@ -138,3 +142,15 @@ def test_health_tells_of_a_failed_timed_snapshot(tmp_path):
         assert "No space left" in server.admin.get("/v1/health").json()["snapshot_failure"]
         health = server.player.get("/v1/health")
         assert (health.status_code, health.json()["snapshot_failure"]) == (200, "The last timed snapshot failed.")
+
+
+def test_compact_and_export_are_jobs_and_the_history_is_the_admins(tmp_path):
+    with Server(tmp_path) as server:
+        server.admin.post("/v1/call/world.spawn", json={}).raise_for_status()
+        assert server.result("compact")["archived_tx"] == server.tx()
+        assert server.result("export", name="nightly")["transactions"] == server.tx()
+        assert (server.data / "exports" / "nightly" / "views.duckdb").exists()
+        query = {"sql": "select reducer from transactions order by tx desc limit 1", "history": True}
+        assert server.admin.post("/v1/sql", json=query).json()["rows"] == [["world.spawn"]]
+        assert failure(server.admin.post("/v1/sql", json={**query, "as_of": 1})) == (422, "invalid_query")
+        assert failure(server.player.post("/v1/sql", json=query)) == (403, "forbidden")

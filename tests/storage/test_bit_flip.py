@@ -74,11 +74,15 @@ def test_a_damaged_manifest_can_be_moved_aside_as_the_error_says(tmp_path):
         assert payments(world) == 2
 
 
-def test_a_flip_in_an_older_segment_is_refused_even_under_a_checkpoint(tmp_path):
+def test_a_flip_under_a_checkpoint_is_found_by_verify_and_refused_once_the_segment_is_needed(tmp_path):
     pay_and_die(tmp_path, 1)
     pay_and_close(tmp_path, 1)
     frame = frames(tmp_path)[2]
     flip(segments(tmp_path)[0], frame.end - 1)
+    with killed(tmp_path) as world:
+        assert payments(world) == 2
+        assert f"{segments(tmp_path)[0]}, offset {frame.offset}: a frame is damaged." in world.verify()
+    checkpoints(tmp_path)[0].unlink()
     error = refusal(tmp_path)
     assert (error.path, error.offset) == (segments(tmp_path)[0], frame.offset)
 

@@ -15,8 +15,10 @@ from worldstore.cli.progress_bar import progress_bar
 from worldstore.cli.reporting import reporting
 from worldstore.cli.terminal import show, show_document, show_json, warn
 from worldstore.errors import DamagedData, Error, InvalidArguments, printable
+from worldstore.history.moments import check_time
 from worldstore.history.progress import Progress, part
 from worldstore.history.snapshots import check_out
+from worldstore.history.stores import is_uri
 
 snapshot = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Take, list, verify and delete snapshots.")
 
@@ -139,6 +141,7 @@ def restore(
     source: Source = None,
     to_tx: Annotated[int | None, Option(metavar="N", min=0, max=2**63 - 1, help="As after this transaction.")] = None,
     to_time: Annotated[str | None, Option(metavar="TIME", help="As at this time, with its zone.")] = None,
+    shipped: Annotated[str | None, Option("--from", metavar="DIR|URI", help="Where a world was shipped to.")] = None,
     entity: Annotated[str | None, Option(metavar="ID", help="Put back this entity only.")] = None,
     component: Annotated[list[str] | None, Option(metavar="NAME", help="Only this component of the entity.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show what would change in the entity.")] = False,
@@ -149,14 +152,23 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Put the world, or one entity, back as it was."""
-    if sum(given is not None for given in (source, to_tx, to_time)) != 1:
+    if shipped is None and is_uri(source):
+        source, shipped = None, source
+    sources = sum(given is not None for given in (source, to_tx, to_time))
+    if shipped is not None and (source, entity, url) != (None, None, None):
+        raise BadParameter("It takes no snapshot, --entity or --url.", param_hint="--from")
+    if sources > 1 or (shipped is None and not sources):
         raise BadParameter("Give exactly one of NAME|FILE, --to-tx and --to-time.")
     if entity is None and (component or dry_run):
         raise BadParameter("It needs --entity.", param_hint="--component" if component else "--dry-run")
     if entity is not None and source is not None:
         raise BadParameter("It takes --to-tx or --to-time, not a snapshot.", param_hint="--entity")
     with reporting(as_json):
-        if source is not None and (file := snapshot_files.as_file(source)):
+        if shipped is not None:
+            to = to_tx if to_time is None else check_time(inputs.text(to_time))
+            with connect(world, data, url, token) as connection, progress_bar() as progress:
+                result = snapshot_files.restore_shipped(connection, shipped, to, data_folder(world, data), progress)
+        elif source is not None and (file := snapshot_files.as_file(source)):
             _check_restorable(file, url)
             with connect(world, data, url, token) as connection, progress_bar() as progress:
                 result = snapshot_files.restore_file(connection, file, data_folder(world, data), progress)

@@ -51,3 +51,16 @@ def show_problems(problems: list[str]) -> None:
     show(*problems or ["No problems found."])
     if problems:
         warn(f"Found {counted(len(problems), 'problem')}.", style="red")
+
+
+def show_compacted(result: dict[str, Any]) -> None:
+    segments, size = counted(result["segments_deleted"], "segment"), counted(result["bytes_freed"], "byte")
+    show(
+        f"Archived up to transaction {result['archived_tx']}, and deleted {segments} ({size}).",
+        f"The oldest moment that is kept is transaction {result['oldest_tx']}.",
+    )
+
+
+def show_exported(result: dict[str, Any], location: str) -> None:
+    added = [counted(result[f"{noun}s"], noun) for noun in ("transaction", "change", "event")]
+    show(f"Added {added[0]}, {added[1]} and {added[2]} to {location}, which reaches transaction {result['tx']}.")

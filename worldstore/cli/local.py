@@ -10,7 +10,7 @@ import msgspec
 
 from worldstore.cli.reporting import world_prints_to_stderr
 from worldstore.engine.caller import ADMIN_CALLER, Caller
-from worldstore.history import Progress
+from worldstore.history import Moment, Progress
 from worldstore.server.history_desk import HistoryDesk
 from worldstore.storage.files import CHUNK_BYTES, Files
 from worldstore.world.gateway import Gateway, check_admin
@@ -38,10 +38,10 @@ class Local:
         self._gateway.wait_durable(tx)
         return msgspec.json.encode({"tx": tx, "result": result})
 
-    def sql(self, query: str, parameters: Any, as_of: str | None, *, csv: bool) -> bytes:
+    def sql(self, query: str, parameters: Any, as_of: str | None, *, csv: bool, history: bool = False) -> bytes:
         from worldstore.sql import result_to_csv, result_to_json
 
-        result = self._gateway.sql(self._caller(), query, parameters, as_of)
+        result = self._gateway.sql(self._caller(), query, parameters, as_of, history=history)
         return (result_to_csv if csv else result_to_json)(result)
 
     def entity(self, id: int) -> bytes:
@@ -69,6 +69,10 @@ class Local:
         """No route does this, since no request may name a path."""
         check_admin(self._caller(), "use snapshots and jobs")
         return asdict(self._gateway.history.restore(file, None, progress))
+
+    def restore_shipped(self, source: str, to: Moment | None, progress: Progress) -> dict[str, Any]:
+        check_admin(self._caller(), "use snapshots and jobs")
+        return asdict(self._gateway.history.restore_shipped(source, to, progress))
 
     def _desk(self) -> HistoryDesk:
         check_admin(self._caller(), "use snapshots and jobs")

@@ -50,9 +50,11 @@ class Remote:
         path = f"/v1/call/{_segment(reducer)}"
         return self._post(path, arguments, {} if key is None else {b"idempotency-key": key.encode()})
 
-    def sql(self, query: str, parameters: Any, as_of: str | None, *, csv: bool) -> bytes:
+    def sql(self, query: str, parameters: Any, as_of: str | None, *, csv: bool, history: bool = False) -> bytes:
         accept = b"text/csv" if csv else b"application/json"
-        return self._post("/v1/sql", {"sql": query, "params": parameters, "as_of": as_of}, {b"accept": accept})
+        return self._post(
+            "/v1/sql", {"sql": query, "params": parameters, "as_of": as_of, "history": history}, {b"accept": accept}
+        )
 
     def entity(self, id: int) -> bytes:
         return self._send(self._client.build_request("GET", f"/v1/entities/{id}"))

@@ -1,6 +1,7 @@
 """Snapshots as files outside a data folder: checking one, saving one, and restoring from one."""
 
 import os
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from worldstore.cli.connecting import Connection
 from worldstore.cli.local import Local
 from worldstore.cli.reporting import Refusal
 from worldstore.errors import Error, NotFound
-from worldstore.history import Progress
+from worldstore.history import Moment, Progress
+from worldstore.history.shipped import shipped_snapshot
 from worldstore.history.snapshots import FOLDER, SUFFIX
 from worldstore.storage.files import Files, write_atomically
 from worldstore.storage.snapshot_file import Label, verify_snapshot
@@ -68,3 +70,14 @@ def restore_file(connection: Connection, file: Path, data: Path, progress: Progr
             with suppress(Error):
                 connection.delete_snapshot(name)
         raise
+
+
+def restore_shipped(
+    connection: Connection, source: str, to: Moment | None, data: Path, progress: Progress
+) -> dict[str, Any]:
+    """A server takes no URI from a request, so it is given the state as a snapshot."""
+    if isinstance(connection, Local):
+        return connection.restore_shipped(source, to, progress)
+    connection.snapshots()  # Whoever may not restore is refused before anything is downloaded.
+    with tempfile.TemporaryDirectory(prefix="worldstore-") as scratch:
+        return restore_file(connection, shipped_snapshot(source, to, Path(scratch), progress), data, progress)

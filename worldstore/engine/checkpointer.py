@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from worldstore.engine.engine import Engine
 from worldstore.errors import StorageFailed, UsageError
-from worldstore.storage.data_folder import DataFolder
+from worldstore.storage.data_folder import DataFolder, as_storage_error
 from worldstore.storage.state import State
 from worldstore.tables.pinned import PinnedRows
 
@@ -27,7 +27,7 @@ class Checkpointer:
         self._folder = folder
         self._config = engine.module.config.storage
         self._covered_bytes = -folder.replayed_bytes
-        self._one_at_a_time = threading.Lock()
+        self._one_at_a_time = threading.RLock()
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="worldstore-checkpoints", daemon=True)
@@ -45,6 +45,20 @@ class Checkpointer:
                 tables = state.pin(pins)
             self._write(tx, now, tables)
             self._covered_bytes = covered_bytes
+            return tx
+
+    def fallback(self, after_tx: int | None) -> int:
+        """A transaction from which on there are two sound checkpoints, so that the log before it can go.
+
+        It is the last checkpoint but one if that is beyond `after_tx`. Otherwise it is the present, in two copies.
+        """
+        with self._one_at_a_time, as_storage_error("check the checkpoints"):
+            sound = self._folder.sound_checkpoints()
+            if after_tx is not None and len(sound) > 1 and sound[1].tx > after_tx:
+                return sound[1].tx
+            self._folder.log.roll()
+            tx = self.checkpoint()
+            self._folder.duplicate_checkpoint(tx)
             return tx
 
     def stop(self, final: State) -> None:

@@ -1,14 +1,15 @@
 """Replacing the whole world by an earlier state of it."""
 
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from worldstore.declare.types import Cells
 from worldstore.engine.engine import Engine
-from worldstore.engine.events import EVENT_COUNTER
+from worldstore.engine.events import EVENT_COUNTER, first_in_memory
 from worldstore.engine.following import follow_catalog
 from worldstore.errors import NotFound
+from worldstore.history.archive.event_files import EventFile, EventFiles
+from worldstore.history.event_rotation import keep_events, last_sequence
 from worldstore.history.progress import Progress, part
 from worldstore.history.snapshots import Snapshots
 from worldstore.storage.data_folder import as_storage_error
@@ -34,16 +35,30 @@ def state_of_snapshot(engine: Engine, path: Path) -> State:
         return load_snapshot(engine.stored.files, path.absolute(), engine.empty_state)
 
 
-def restore(engine: Engine, snapshots: Snapshots, state: State, source: str, progress: Progress) -> Restored:
-    """Calls wait meanwhile, so that none is acknowledged after the snapshot that can undo this, and then lost."""
+def restore(
+    engine: Engine,
+    snapshots: Snapshots,
+    state: State,
+    source: str,
+    complete: Callable[[State], None],
+    progress: Progress,
+) -> Restored:
+    """Calls wait meanwhile, so that none is acknowledged after the snapshot that can undo this, and then lost.
+
+    `complete` is given the present state, to take from it what `state` lacks.
+    """
     source_tx = state.tx
     with engine.reading() as present:
         if engine.log.failure is not None:
             raise engine.log.error()
         tx = max(present.tx, source_tx) + 1
         state.tx, state.time = tx - 1, max(engine.now(), state.time)
+        complete(present)
+        with as_storage_error("read archived events"):
+            last_event = keep_events(present, state, EventFiles(engine.stored.files, engine.stored.path))
         _keep_counters(present, state)
-        _keep_events(present, state)
+        if state.by_name["_counters"].has(EVENT_COUNTER):
+            state.by_name["_counters"].put(EVENT_COUNTER, (EVENT_COUNTER, last_event))
         # Before anything is written: a state that today's files cannot follow would not open.
         engine.detached(state).run_own("world.reload", lambda tx: follow_catalog(tx._work, running=False))
         state.tx = tx
@@ -61,34 +76,18 @@ def _keep_counters(present: State, restored: State) -> None:
             counters.put(name, (name, last))
 
 
-def _keep_events(present: State, restored: State) -> None:
-    """Events are irreversible, and numbered without gaps. Those that only the restored state has come last.
-
-    A world that has only just been made gives way, so that a snapshot's events keep their numbers in a new folder.
-    """
-    events, recorded = restored.by_name["_events"], present.by_name["_events"]
-    if present.tx > 1 and not _starts_with(events, recorded):
-        lacking = [] if _starts_with(recorded, events) else _lacking(recorded, events)
-        if len(events):
-            events.delete_many(events.entities())
-        sequences, *fields = recorded.pages.gather(range(len(recorded)), range(len(recorded.schema.columns)))
-        events.insert_many(sequences, fields)
-        for cells in lacking:
-            events.put(len(events) + 1, cells)
-    counters = restored.by_name["_counters"]
-    if counters.read(EVENT_COUNTER) is not None:
-        counters.put(EVENT_COUNTER, (EVENT_COUNTER, len(events)))
+def copy_rows(source: Table, target: Table) -> None:
+    """Into an empty table of the same schema."""
+    if len(source):
+        columns = source.pages.gather(range(len(source)), range(len(source.schema.stored_columns)))
+        target.insert_many(columns[0] if source.first_field else None, columns[source.first_field :])
 
 
-def _starts_with(events: Table, first: Table) -> bool:
-    """An event has its transaction and its time, so two histories that agree on one agree on those before it."""
-    return not len(first) or events.read(len(first)) == first.read(len(first))
-
-
-def _lacking(recorded: Table, events: Table) -> list[Cells | None]:
-    known, lacking = Counter(map(recorded.read, range(1, len(recorded) + 1))), []
-    for cells in map(events.read, range(1, len(events) + 1)):
-        known[cells] -= 1
-        if known[cells] < 0:
-            lacking.append(cells)
-    return lacking
+def adopt_events(events: EventFiles, files: list[EventFile], restored: State, present: State) -> None:
+    """A new world takes the archived events of the one that it is restored from."""
+    first = first_in_memory(restored.by_name["_events"], last_sequence(restored))
+    if present.tx <= 1:
+        with as_storage_error("copy archived events"):
+            events.forget_from(0)
+            for file in (file for file in files if file.last < first):
+                events.copy_in(file)

@@ -1,47 +1,24 @@
 """Takes snapshots on a timer, and deletes the oldest of those."""
 
-import logging
-import threading
 from contextlib import suppress
 
 from worldstore.declare.values import to_micros
 from worldstore.engine.engine import Engine
-from worldstore.errors import DamagedData, NotFound, UsageError
+from worldstore.errors import DamagedData, NotFound
 from worldstore.history.snapshots import Snapshots, timed_name
 
 MAX_WAIT_SECONDS = 30
-"""Between looks at the clock, and before another try."""
-
-logger = logging.getLogger("worldstore")
+"""Between looks at the clock."""
 
 
 class SnapshotTimer:
     """One is due a period after the last timed one, by the world's clock, so restarts do not put it off."""
 
     def __init__(self, engine: Engine, snapshots: Snapshots, period_seconds: float) -> None:
-        self.failure: str | None = None
         self._engine = engine
         self._snapshots = snapshots
         self._period_seconds = period_seconds
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="worldstore-snapshots", daemon=True)
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
-
-    def _run(self) -> None:
-        while not self._stopping.wait(min(self._period_seconds / 4, MAX_WAIT_SECONDS)):
-            try:
-                self.take_if_due()
-                self.failure = None
-            except UsageError:  # The world has just closed.
-                return
-            except Exception as error:
-                self.failure = str(error)
-                logger.error("A timed snapshot failed: %s", error)
-                self._stopping.wait(MAX_WAIT_SECONDS)
+        self.look_seconds = min(period_seconds / 4, MAX_WAIT_SECONDS)
 
     def take_if_due(self) -> None:
         timed = [snapshot for snapshot in self._snapshots.list() if snapshot.timed]

@@ -116,9 +116,7 @@ class Snapshots:
             self._files.remove(scratch)
 
     def _reserve(self, name: str, held: ExitStack) -> None:
-        if not isinstance(name, str) or not _NAME.fullmatch(name):
-            hint = "Use 1 to 100 letters, digits and _.- and start with a letter or a digit."
-            raise InvalidArguments("invalid_name", f"{quote(name)} cannot name a snapshot.", hint)
+        check_name(name, "a snapshot")
         with self._idle:
             if not self._is_free(name):
                 raise ConstraintViolation(
@@ -159,6 +157,12 @@ class Snapshots:
         # One that was renamed, or brought from another world, is there because somebody wants it.
         own = label.world_id == self._engine.stored.log.world_id and name.partition(".")[0] == timed_name(label.tx)
         return Snapshot(name, path, self._files.size(path), label.tx, *times, label.timed and own)
+
+
+def check_name(name: object, what: str) -> None:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        hint = "Use 1 to 100 letters, digits and _.- and start with a letter or a digit."
+        raise InvalidArguments("invalid_name", f"{quote(name)} cannot name {what}.", hint)
 
 
 def timed_name(tx: int) -> str:

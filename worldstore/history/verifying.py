@@ -13,6 +13,7 @@ from worldstore.engine.write_set import WriteSet
 from worldstore.errors import Error, UsageError
 from worldstore.history.progress import Progress, stepping
 from worldstore.history.snapshots import Snapshots
+from worldstore.history.verifying_archive import archive_checks
 from worldstore.storage import checkpoint, manifest, segment
 from worldstore.storage.data_folder import DataFolder, as_storage_error
 from worldstore.tables import grid
@@ -31,7 +32,7 @@ def verify(engine: Engine, snapshots: Snapshots | None, progress: Progress) -> l
     checks: list[Check] = [partial(_check_table, engine, name) for name in names]
     checks.append(partial(_check_static_references, engine))
     if snapshots is not None:
-        checks += _file_checks(engine.stored, snapshots)
+        checks += [*_file_checks(engine.stored, snapshots), *archive_checks(engine)]
     problems: list[str] = []
     for check in stepping(progress, "Verifying", checks, lambda check: 1):
         try:
@@ -48,14 +49,13 @@ def verify(engine: Engine, snapshots: Snapshots | None, progress: Progress) -> l
 
 def _file_checks(folder: DataFolder, snapshots: Snapshots) -> list[Check]:
     """One for each file, so that a damaged one hides no other."""
-    files, durable_tx = folder.files, folder.log.durable_tx
+    files = folder.files
     with as_storage_error("list the data folder"):
-        starts = segment.list_segments(files, folder.path)
         kept = [folder.path / checkpoint.FOLDER, folder.path / checkpoint.BASES_FOLDER]
         checkpoints = [found for place in kept for found in checkpoint.list_checkpoints(files, place)]
     return [
         partial(_check_manifest, folder),
-        partial(_check_log, folder, starts, durable_tx),
+        partial(_check_log, folder),
         *(partial(_check_checkpoint, folder, found) for found in checkpoints),
         *(partial(_check_snapshot, snapshots, snapshot.name) for snapshot in snapshots.list()),
     ]
@@ -67,13 +67,20 @@ def _check_manifest(folder: DataFolder) -> Iterator[str]:
         yield f"{folder.path / manifest.NAME} is missing."
     elif found.world_id != folder.log.world_id:
         yield f"{folder.path / manifest.NAME} belongs to another world."
-    elif found.newest_segment not in segment.list_segments(folder.files, folder.path):
+    elif found.newest_segment > max(segment.list_segments(folder.files, folder.path), default=0):
         yield f"{segment.segment_path(folder.path, found.newest_segment)} is missing."
 
 
-def _check_log(folder: DataFolder, starts: list[int], durable_tx: int) -> Iterator[str]:
-    """Whatever would keep the folder from opening. Only the newest segment may be growing meanwhile."""
-    last_tx: int | None = 0
+def _check_log(folder: DataFolder) -> Iterator[str]:
+    with folder.keeping_files():
+        durable_tx = folder.log.durable_tx
+        found = _check_segments(folder, segment.list_segments(folder.files, folder.path), durable_tx)
+        return iter(list(islice(found, MAX_PROBLEMS_PER_CHECK)))
+
+
+def _check_segments(folder: DataFolder, starts: list[int], durable_tx: int) -> Iterator[str]:
+    """Only the newest may be growing meanwhile."""
+    last_tx: int | None = None if starts else 0
     for start in starts:
         path, before, last_tx = segment.segment_path(folder.path, start), last_tx, None
         try:
@@ -103,7 +110,7 @@ def _check_log(folder: DataFolder, starts: list[int], durable_tx: int) -> Iterat
 
 
 def _check_checkpoint(folder: DataFolder, found: checkpoint.Checkpoint) -> Iterator[str]:
-    with folder.keeping_checkpoints(), as_storage_error(f"read {found.path}"):
+    with folder.keeping_files(), as_storage_error(f"read {found.path}"):
         if found not in checkpoint.list_checkpoints(folder.files, found.path.parent):  # A newer one took its place.
             return iter(())
         if folder.files.sha256(found.path) != found.sha256:

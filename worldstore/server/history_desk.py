@@ -8,12 +8,16 @@ from typing import Any, BinaryIO
 
 from worldstore.declare.json_form import time_to_json
 from worldstore.declare.values import UNSIGNED_TEXT, to_micros
+from worldstore.engine.read_options import check_count
 from worldstore.errors import Error, InvalidArguments, printable, quote, suggest
 from worldstore.history import Progress, Snapshot
+from worldstore.history.moments import check_time
 from worldstore.server.json_input import check_fields
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.world.gateway import Gateway
 from worldstore.world.jobs import Work
+
+DEFAULT_EXPORT = "export"
 
 Fields = dict[str, tuple[type, ...]]
 
@@ -25,6 +29,8 @@ _KINDS: dict[str, tuple[Fields, str]] = {
     "restore_entity": ({"entity": (str, int), **_MOMENT, "components": (list,), "dry_run": (bool,)}, "entity"),
     "verify_snapshot": ({"name": (str,)}, "name"),
     "verify": ({}, "kind"),
+    "compact": ({"keep_transactions": (int,)}, "kind"),
+    "export": ({"name": (str,)}, "kind"),
 }
 _ANY_FIELD: Fields = {"kind": (str,), **{name: types for each, _ in _KINDS.values() for name, types in each.items()}}
 
@@ -62,6 +68,8 @@ class HistoryDesk:
             "restore_entity": self._restore_entity,
             "verify_snapshot": self._verify_snapshot,
             "verify": lambda request: self._verify,
+            "compact": self._compact,
+            "export": self._export,
         }
         with self._hiding_paths():
             work = planners[kind](request)
@@ -105,12 +113,20 @@ class HistoryDesk:
         problems = [printable(self.without_paths(problem)) for problem in self._gateway.verify(progress)]
         return {"ok": not problems, "problems": problems}
 
+    def _compact(self, request: dict[str, Any]) -> Work:
+        upkeep, kept = (
+            self._gateway.history.upkeep,
+            check_count("keep_transactions", request.get("keep_transactions", 0)),
+        )
+        return lambda progress: asdict(upkeep.compact(kept, progress))
+
+    def _export(self, request: dict[str, Any]) -> Work:
+        gateway, target = self._gateway, self._gateway.export_target(request.get("name", DEFAULT_EXPORT))
+        return lambda progress: asdict(gateway.history.export(target, gateway.world.checkpoint, progress))
+
     def _moment(self, request: dict[str, Any]) -> int:
         field = _one_of(request, *_MOMENT)
-        if field == "to_time" and request[field].lstrip("-").isdecimal():  # It would be taken for a transaction.
-            message = f"{quote(request[field])} is not a time."
-            raise InvalidArguments("invalid_moment", message, "Write a time as 2030-01-31T18:30:00Z.")
-        return self._gateway.find_tx(request[field])
+        return self._gateway.find_tx(check_time(request[field]) if field == "to_time" else request[field])
 
     def without_paths(self, text: str) -> str:
         """Files are named from the data folder down."""

@@ -62,7 +62,7 @@ async def delete_snapshot(asker: Asker, name: str) -> Response:
 
 @router.post("/v1/jobs", **_starts_a_job("NewJob"))
 async def start_job(asker: Asker, request: Request) -> Response:
-    """Start a snapshot, a restore or a check. Jobs run one at a time, in order."""
+    """Start a snapshot, a restore, a check, a compaction or an export. Jobs run one at a time, in order."""
     return await _start(asker, request, lambda body: body)
 
 

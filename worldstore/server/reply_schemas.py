@@ -79,6 +79,8 @@ _HEALTH = {
     "checkpoint_failure": _nullable(_TEXT),
     "reload_failure": _nullable(_TEXT),
     "snapshot_failure": _nullable(_TEXT),
+    "compaction_failure": _nullable(_TEXT),
+    "shipping_failure": _nullable(_TEXT),
 }
 _TABLE = record(
     name=_TEXT,
@@ -125,8 +127,12 @@ _NEW_JOBS = [
         for moment in _MOMENTS
     ),
     record(kind={"enum": ["verify"]}),
+    record({"keep_transactions": _COUNT}, kind={"enum": ["compact"]}),
+    record({"name": _SNAPSHOT_NAME}, kind={"enum": ["export"]}),
 ]
-_JOB_RESULTS = [reference(name) for name in ("Snapshot", "Restored", "RestoredEntity", "Verified")]
+_JOB_RESULTS = [
+    reference(name) for name in ("Snapshot", "Restored", "RestoredEntity", "Verified", "Compacted", "Exported")
+]
 
 SCHEMAS: dict[str, Schema] = {
     "Error": record({"index": _COUNT, "traceback": _TEXT}, code=_TEXT, message=_TEXT, hint=_nullable(_TEXT)),
@@ -136,7 +142,7 @@ SCHEMAS: dict[str, Schema] = {
     "Identity": record(identity=_IDENTITY, token=_TEXT),
     "Batch": record({"atomic": {**_FLAG, "default": False}}, calls=_array(record({"args": _OBJECT}, reducer=_TEXT))),
     "BatchResults": record(results=_array({"oneOf": [outcome(_ANY), record(error=reference("Error"))]})),
-    "Query": record({"params": {"type": ["array", "object", "null"]}, "as_of": _AS_OF}, sql=_TEXT),
+    "Query": record({"params": {"type": ["array", "object", "null"]}, "as_of": _AS_OF, "history": _FLAG}, sql=_TEXT),
     "Rows": record(tx=_COUNT, columns=_array(record(name=_TEXT, type=_TEXT)), rows=_array(_array(_ANY))),
     "Schema": record(
         name=_TEXT,
@@ -214,10 +220,14 @@ SCHEMAS: dict[str, Schema] = {
         changes=_map(record(before=_nullable(_OBJECT), after=_nullable(_OBJECT))),
     ),
     "Verified": record(ok=_FLAG, problems=_array(_TEXT)),
+    "Compacted": record(
+        archived_tx=_COUNT, oldest_tx=_COUNT, segments_deleted=_COUNT, bytes_freed=_COUNT, events_rotated=_COUNT
+    ),
+    "Exported": record(tx=_COUNT, transactions=_COUNT, events=_COUNT, changes=_COUNT),
     "NewJob": {"oneOf": _NEW_JOBS},
     "Job": record(
         id=_TEXT,
-        kind={"enum": ["snapshot", "restore", "restore_entity", "verify_snapshot", "verify"]},
+        kind={"enum": ["snapshot", "restore", "restore_entity", "verify_snapshot", "verify", "compact", "export"]},
         state={"enum": ["queued", "running", "done", "failed"]},
         stage=_nullable(_TEXT),
         progress={**_NUMBER, "minimum": 0, "maximum": 1},

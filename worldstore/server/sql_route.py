@@ -17,6 +17,7 @@ _FIELDS: dict[str, tuple[type, ...]] = {
     "sql": (str,),
     "params": (list, dict, type(None)),
     "as_of": (int, str, type(None)),
+    "history": (bool,),
 }
 _STARTS_AS_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 _QUALITY = re.compile(r";\s*q=([01](?:\.[0-9]*)?|\.[0-9]+)")
@@ -41,7 +42,9 @@ async def sql(asker: Asker, request: Request) -> Response:
             fields = check_fields(decode_json(body), _FIELDS, "sql")
         else:
             fields = {"sql": decode_text(body)}
-        result = asker.services.gateway.sql(asker.caller, fields["sql"], fields.get("params"), fields.get("as_of"))
+        result = asker.services.gateway.sql(
+            asker.caller, fields["sql"], fields.get("params"), fields.get("as_of"), history=fields.get("history", False)
+        )
         return Response(_ENCODERS[media_type](result), headers={"worldstore-tx": str(result.tx)}, media_type=media_type)
 
     return await asker.services.reads.run(run, slow=True)

@@ -25,9 +25,10 @@ async def health(asker: Asker) -> Response:
         report["checkpoint_failure"] = "The last checkpoint failed."  # The cause may name files and tables.
     if report["reload_failure"] and not asker.caller.admin:
         report["reload_failure"] = "The last reload failed."
-    if failure := report["snapshot_failure"]:
-        told = printable(asker.services.history.without_paths(failure))
-        report["snapshot_failure"] = told if asker.caller.admin else "The last timed snapshot failed."
+    for chore, name in (("snapshot", "timed snapshot"), ("compaction", "compaction"), ("shipping", "shipment")):
+        if failure := report[f"{chore}_failure"]:
+            told = printable(asker.services.history.without_paths(failure))
+            report[f"{chore}_failure"] = told if asker.caller.admin else f"The last {name} failed."
     if report["ok"]:
         return json_response(report)
     error = StorageFailed("storage_failed", f"The world is read-only ({report['storage_failure']}).")

@@ -58,7 +58,7 @@ class SqlEngine:
                 return self._project(tx, plan.reads[0].relation, pinned[0].to_arrow(), plan.projection)
             with self._connection(admin, [read.relation for read in plan.reads]) as connection:
                 for read, rows in zip(plan.reads, pinned, strict=True):
-                    connection.register(read.relation.name, rows.to_arrow())
+                    self._register(connection, read.relation, rows.to_arrow(), tx)
                 for relation in plan.listed:
                     connection.register(relation.name, relation.empty())
                 return QueryResult(tx, *fetch(connection, sql, parameters, self._limits))
@@ -75,6 +75,9 @@ class SqlEngine:
     def close(self) -> None:
         """Interrupt the running queries, and refuse new ones."""
         self._sandbox.close()
+
+    def _register(self, connection: "DuckDBPyConnection", relation: Relation, rows: pa.Table, tx: int) -> None:
+        connection.register(relation.name, rows)
 
     def _plan(self, sql: str, admin: bool) -> Plan:
         with self._connection(admin) as connection:

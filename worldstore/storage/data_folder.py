@@ -2,6 +2,8 @@
 
 import logging
 import re
+import shutil
+import tempfile
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
@@ -15,7 +17,7 @@ from worldstore.declare.config import StorageConfig
 from worldstore.declare.stored import StoredSchema
 from worldstore.errors import StorageFailed
 from worldstore.storage import checkpoint, segment
-from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder, sync_file, write_atomically
+from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder, publish, sync_file, write_atomically
 from worldstore.storage.lock import FolderLock
 from worldstore.storage.log import CommitLog
 from worldstore.storage.manifest import Manifest
@@ -25,6 +27,7 @@ from worldstore.tables.pinned import PinnedRows
 
 KEPT_CHECKPOINTS = 2
 DAMAGED_FOLDER = "damaged"
+SCRATCH_FOLDER = "downloads.tmp"
 _SCRATCH = re.compile(rf"[0-9]{{20}}(\.log)?{re.escape(SCRATCH_SUFFIX)}(\.wal)?")
 
 logger = logging.getLogger("worldstore")
@@ -68,6 +71,8 @@ class DataFolder:
             for name in self.files.names(folder):
                 if _SCRATCH.fullmatch(name):
                     self.files.remove(folder / name)
+        if recovery.tail is not None:
+            shutil.rmtree(self.path / SCRATCH_FOLDER, ignore_errors=True)
         for unsound in recovery.unsound:
             self.files.rename(unsound.path, self._aside(unsound.path.name))
         for base in recovery.unnamed_bases:
@@ -112,9 +117,54 @@ class DataFolder:
         with as_storage_error("write a checkpoint"):
             written = checkpoint.write_checkpoint(self.files, folder, info, tables)
             self.checkpoint_tx, self.checkpoint_bytes = max(tx, self.checkpoint_tx), self.files.size(written.path)
-            with self._pruning.if_allowed() as allowed:
-                for old in checkpoint.list_checkpoints(self.files, folder)[KEPT_CHECKPOINTS:] if allowed else ():
-                    self.files.remove(old.path)
+            with self.deleting(wait_seconds=0) as allowed:
+                if allowed:
+                    self.prune_checkpoints()
+
+    def checkpoints(self) -> list[checkpoint.Checkpoint]:
+        """Newest first."""
+        return checkpoint.list_checkpoints(self.files, self.path / checkpoint.FOLDER)
+
+    def prune_checkpoints(self) -> None:
+        """Within `deleting`. The newest two stay, and the one that the log's oldest moments are read from."""
+        first = segment.list_segments(self.files, self.path)[0]
+        log_follows_tx = segment.read_header(self.files, self.path, first).previous_tx
+        found = self.checkpoints()
+        usable = [each for each in found if each.tx >= log_follows_tx]
+        kept = usable[:KEPT_CHECKPOINTS]
+        if log_follows_tx and usable and usable[-1].tx < kept[-1].tx:
+            kept.append(usable[-1])
+        for old in found:
+            if old not in kept:
+                self.files.remove(old.path)
+
+    def sound_checkpoints(self) -> list[checkpoint.Checkpoint]:
+        """Those that match their hash, newest first. The others are set aside, and the next one is written anew."""
+        with self.keeping_files():
+            for found in self.checkpoints():
+                if self.files.sha256(found.path) != found.sha256:
+                    logger.warning("%s does not match its hash, and was set aside.", found.path)
+                    self.files.rename(found.path, self._aside(found.path.name))
+            sound = self.checkpoints()
+            if sound:  # A writer that was killed may have left a name that a power cut would still take back.
+                self.files.sync_folder(sound[0].path.parent)
+        self.checkpoint_tx = sound[0].tx if sound else 0
+        return sound
+
+    def duplicate_checkpoint(self, tx: int) -> None:
+        """Two files of the checkpoint of `tx`, each read back."""
+        found = [each for each in self.checkpoints() if each.tx == tx]
+        if len(found) == 1:
+            original, scratch = found[0], found[0].path.with_name(f"{tx:020}{SCRATCH_SUFFIX}")
+            suffix = ".duckdb" if original.path.name.endswith(checkpoint.COPY_SUFFIX) else checkpoint.COPY_SUFFIX
+            try:
+                self.files.remove(scratch)
+                sync_file(self.files, scratch, self.files.chunks(original.path))
+                if self.files.sha256(scratch) != original.sha256:
+                    raise OSError(f"{original.path} does not read back as it was written")
+                publish(self.files, scratch, scratch.with_name(f"{tx:020}-{original.sha256}{suffix}"))
+            finally:
+                self.files.remove(scratch)
 
     def rebase(self, state: State, reducer: str, reason: str) -> None:
         """Make `state`, whose number is higher than any so far, the durable one. A crash leaves the old or the new."""
@@ -124,16 +174,27 @@ class DataFolder:
         self.log.rebase(Rebase(state.tx, state.time, reason, base.sha256, reducer), state.schema)
         self.checkpoint_tx = state.tx
 
-    def keeping_checkpoints(self) -> AbstractContextManager[None]:
-        """No checkpoint is deleted meanwhile."""
+    @contextmanager
+    def scratch_folder(self) -> Iterator[Path]:
+        """For downloads, which may be too large for the system's. One that a crash leaves goes at the next open."""
+        (self.path / SCRATCH_FOLDER).mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.path / SCRATCH_FOLDER) as folder:
+            yield Path(folder)
+
+    def keeping_files(self) -> AbstractContextManager[None]:
+        """No checkpoint, segment or file of the archive is deleted meanwhile."""
         return self._pruning.holding_off()
+
+    def deleting(self, wait_seconds: float) -> AbstractContextManager[bool]:
+        """Gives whether the readers left in time. If so, no other starts until the body has ended."""
+        return self._pruning.once_allowed(wait_seconds)
 
 
 class _Pruning:
-    """Old checkpoints stay while anyone is reading them, and go with a later checkpoint."""
+    """Old files stay while anyone is reading them."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._readers = 0
 
     @contextmanager
@@ -145,11 +206,12 @@ class _Pruning:
         finally:
             with self._lock:
                 self._readers -= 1
+                self._lock.notify_all()
 
     @contextmanager
-    def if_allowed(self) -> Iterator[bool]:
+    def once_allowed(self, wait_seconds: float) -> Iterator[bool]:
         with self._lock:
-            yield not self._readers
+            yield self._lock.wait_for(lambda: not self._readers, wait_seconds)
 
 
 @contextmanager

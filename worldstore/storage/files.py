@@ -70,6 +70,9 @@ class Files:
     def remove(self, path: Path) -> None:
         path.unlink(missing_ok=True)
 
+    def remove_folder(self, folder: Path) -> None:
+        folder.rmdir()
+
     def sync_folder(self, folder: Path) -> None:
         if sys.platform != "win32":
             handle = os.open(folder, os.O_RDONLY)

@@ -91,6 +91,10 @@ class CommitLog(Log):
         """Whether this is a copy in a child process, which must leave the parent's files alone."""
         return os.getpid() != self._process
 
+    @property
+    def has_written(self) -> bool:
+        return self._found.epoch == self.epoch
+
     def append(self, record: bytes) -> None:
         self._queue.append(record)
         self._appended_bytes += len(record)

@@ -1,16 +1,20 @@
-"""Reading durable records from the log, beside its writer."""
+"""Reading durable records from the log, beside its writer, in this process or another."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
 from worldstore.changes.codec import CommitCodec
 from worldstore.changes.commit import Commit, Rebase
+from worldstore.declare.reflection import reflected_table
 from worldstore.errors import DamagedData
-from worldstore.storage.data_folder import DataFolder, as_storage_error
-from worldstore.storage.segment import Frame, Segment, list_segments, read_header
+from worldstore.storage.files import Files
+from worldstore.storage.manifest import read_manifest
+from worldstore.storage.segment import Frame, Segment, SegmentHeader, list_segments, read_header
 
 
 class _Head(msgspec.Struct, array_like=True):
@@ -24,62 +28,77 @@ class _Head(msgspec.Struct, array_like=True):
 _decode_heads = msgspec.msgpack.Decoder(list[_Head]).decode
 
 
+@dataclass(frozen=True)
+class Span:
+    """A segment, and its last durable transaction. That of an empty one is the one before it."""
+
+    header: SegmentHeader
+    last_tx: int
+
+    @property
+    def first_tx(self) -> int:
+        return self.header.first_tx
+
+
 class LogReader:
-    """Every `last_tx` is a durable transaction."""
+    """The log as far as the durable transaction `last_tx`. Failures of the disk are `OSError`s."""
 
-    def __init__(self, folder: DataFolder, codec: CommitCodec) -> None:
-        self._files, self._path = folder.files, folder.path
-        self._codec = codec
+    def __init__(self, files: Files, folder: Path, last_tx: int) -> None:
+        self._files, self._folder = files, folder
+        starts = [start for start in list_segments(files, folder) if start <= last_tx + 1]
+        headers = [read_header(files, folder, start) for start in starts]
+        self.previous_tx = headers[0].previous_tx if headers else last_tx
+        """The transaction that the log follows."""
+        ends = [*(header.previous_tx for header in headers[1:]), last_tx]
+        self.spans = [Span(header, end) for header, end in zip(headers, ends, strict=False) if header.first_tx <= end]
 
-    def spans(self, last_tx: int) -> list[tuple[int, int]]:
-        """The first and last transaction of each segment that holds any."""
-        with as_storage_error("read the log"):
-            starts = [start for start in list_segments(self._files, self._path) if start <= last_tx]
-            ends = [read_header(self._files, self._path, start).previous_tx for start in starts[1:]]
-        return [(start, end) for start, end in zip(starts, [*ends, last_tx], strict=False) if start <= end]
+    def records(self, span: Span, first_tx: int, last_tx: int) -> Iterator[Commit | Rebase]:
+        codec = CommitCodec({table.id: reflected_table(table) for table in span.header.schema.tables})
+        segment, frames = self._frames(span, first_tx, min(last_tx, span.last_tx))
+        for frame in frames:
+            records = codec.decode(segment.payload(frame))
+            if frame.first_tx < first_tx or frame.last_tx > last_tx:
+                records = [record for record in records if first_tx <= record.tx <= last_tx]
+            yield from records
 
-    def frames(self, start: int, end: int) -> tuple[Segment, list[Frame]]:
-        """The frames with records of the segment that begins at `start`, as far as the transaction `end`."""
-        with as_storage_error("read the log"):
-            segment = Segment(self._files, self._path, start)
+    def last_tx_by(self, time: int) -> int | None:
+        """The last transaction at or before `time`. Commit times never decrease, so this bisects."""
+        after = bisect_right(self.spans, time, key=lambda span: self.time_of(span, span.first_tx))
+        if not after:
+            return None
+        span = self.spans[after - 1]
+        segment, frames = self._frames(span, span.first_tx, span.last_tx)
+        frame = frames[bisect_right(frames, time, key=partial(_first_time, segment)) - 1]
+        heads = _decode_heads(segment.payload(frame))
+        return max(head.tx for head in heads if head.time <= time and head.tx <= span.last_tx)
+
+    def time_of(self, span: Span, tx: int) -> int:
+        segment, (frame,) = self._frames(span, tx, tx)
+        return int(_decode_heads(segment.payload(frame))[tx - frame.first_tx].time)
+
+    def _frames(self, span: Span, first_tx: int, last_tx: int) -> tuple[Segment, list[Frame]]:
+        """Those that hold any of the transactions."""
+        segment = Segment(self._files, self._folder, span.first_tx)
         frames, offset = [], segment.start
-        for frame in segment.frames():
-            frames += [frame] if frame.count else []
-            if frame.last_tx >= end:
+        for frame in segment.frames(first_tx):
+            frames += [frame] if frame.count and frame.last_tx >= first_tx else []
+            if frame.last_tx >= last_tx:
                 return segment, frames
             offset = frame.end
         raise DamagedData(segment.path, offset, "a frame is damaged")
 
-    def records(self, first_tx: int, last_tx: int) -> Iterator[Commit | Rebase]:
-        for start, end in self.spans(last_tx):
-            if end >= first_tx:
-                segment, frames = self.frames(start, end)
-                for frame in (frame for frame in frames if frame.last_tx >= first_tx):
-                    yield from (r for r in self._codec.decode(segment.payload(frame)) if first_tx <= r.tx <= last_tx)
 
-    def latest(self, count: int, last_tx: int) -> list[Commit | Rebase]:
-        first_tx, wanted = last_tx, count
-        for start, end in reversed(self.spans(last_tx)):
-            first_tx = max(start, end - wanted + 1)
-            if not (wanted := wanted - (end - first_tx + 1)):
-                break
-        return list(self.records(first_tx, last_tx))
+def vouched_for(files: Files, folder: Path) -> tuple[str, int] | None:
+    """The world's id, and the last transaction that its files call durable, for a process that is not the writer.
 
-    def last_tx_by(self, time: int, last_tx: int) -> int | None:
-        """The last transaction at or before `time`. Commit times never decrease, so this bisects."""
-        spans = self.spans(last_tx)
-        after = bisect_right(spans, time, key=lambda span: self.first_time(span[0]))
-        if not after:
-            return None
-        segment, frames = self.frames(*spans[after - 1])
-        frame = frames[bisect_right(frames, time, key=partial(_first_time, segment)) - 1]
-        return max(
-            head.tx for head in _decode_heads(segment.payload(frame)) if head.time <= time and head.tx <= last_tx
-        )
-
-    def first_time(self, start: int) -> int:
-        segment, frames = self.frames(start, start)
-        return _first_time(segment, frames[0])
+    Only the manifest's segment is read: a newer one may have a name that a power cut would still take back.
+    """
+    manifest = read_manifest(files, folder)
+    if manifest is None:
+        return None
+    if manifest.newest_segment not in list_segments(files, folder):
+        return manifest.world_id, manifest.durable_tx
+    return manifest.world_id, max(manifest.durable_tx, Segment(files, folder, manifest.newest_segment).last_mark())
 
 
 def _first_time(segment: Segment, frame: Frame) -> int:

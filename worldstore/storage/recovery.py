@@ -115,7 +115,7 @@ class Recovery:
         found = self.manifest = manifest.read_manifest(self._files, self._folder)
         if found is None:
             return 0
-        if found.newest_segment not in segments:
+        if found.newest_segment > max(segments, default=0):
             path = segment_path(self._folder, found.newest_segment)
             raise DamagedData(path, 0, "the segment is missing", RESTORE_HINT)
         self.world_id, self.epoch = found.world_id, found.epoch

@@ -21,6 +21,7 @@ _FRAME = struct.Struct("<4sQQIQI")  # magic, first tx, durable tx, records, payl
 _CHECKSUM = struct.Struct("<I")
 _FRAME_BYTES = _FRAME.size + _CHECKSUM.size
 _JOIN_BELOW_BYTES = 1 << 20
+_SKIP_ABOVE_BYTES = 1 << 14
 
 
 class SegmentHeader(msgspec.Struct, frozen=True):
@@ -92,9 +93,9 @@ class Segment:
         self.header, self.start = envelope.unseal(_MAGIC, SegmentHeader, self.path, self.data)
         self._view = memoryview(self.data)
 
-    def frames(self) -> Iterator[Frame]:
-        """The sound frames from the start, up to the end of the file or the first damage."""
-        offset, next_tx = self.start, self.header.first_tx
+    def frames(self, near_tx: int = 0) -> Iterator[Frame]:
+        """The sound frames up to the end of the file or the first damage. Some before `near_tx` may be left out."""
+        offset, next_tx = self._skip_towards(near_tx)
         while (frame := self._frame_at(offset)) and frame.first_tx == next_tx:
             if frame.end > len(self.data) or zlib.crc32(self.payload(frame)) != frame.payload_checksum:
                 return
@@ -112,6 +113,27 @@ class Segment:
                 durable_tx = max(durable_tx, frame.durable_tx)
             offset += 1
         return durable_tx
+
+    def last_mark(self) -> int:
+        """The transaction that the last frame header calls durable."""
+        offset = len(self.data)
+        while (offset := self.data.rfind(_FRAME_MAGIC, self.start, offset)) >= 0:
+            if frame := self._frame_at(offset):
+                return frame.durable_tx
+        return 0
+
+    def _skip_towards(self, tx: int) -> tuple[int, int]:
+        """The offset and first transaction of a frame that is not after `tx`, by bisection."""
+        low, low_tx, high = self.start, self.header.first_tx, len(self.data)
+        while low_tx < tx and high - low > _SKIP_ABOVE_BYTES:
+            middle = (low + high) // 2
+            offset = self.data.find(_FRAME_MAGIC, middle, high)
+            frame = self._frame_at(offset) if offset >= 0 else None
+            if frame and frame.first_tx <= tx:
+                low, low_tx = frame.offset, frame.first_tx
+            else:
+                high = middle
+        return low, low_tx
 
     def _frame_at(self, offset: int) -> Frame | None:
         head = self.data[offset : offset + _FRAME.size]

@@ -16,7 +16,7 @@ class Access(Reader):
     """A world as one caller has it, with the permissions that they would have over HTTP. It is thread-safe."""
 
     def __init__(self, runtime: Runtime, caller: Caller) -> None:
-        super().__init__(runtime.engine, runtime.sql, caller)
+        super().__init__(runtime.engine, runtime.sql, caller, runtime.history.event_files)
         self._runtime = runtime
         self._permitted = runtime.permitted[caller.admin]
 

@@ -13,8 +13,10 @@ from worldstore.declare.config import Config
 from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
 from worldstore.engine.idempotency import RequestKey
-from worldstore.errors import Error, Forbidden, LimitExceeded, NotFound, StorageFailed, Unauthorized
-from worldstore.history import Moment, Progress, moments
+from worldstore.errors import Error, Forbidden, InvalidArguments, LimitExceeded, NotFound, StorageFailed, Unauthorized
+from worldstore.history import Moment, Progress
+from worldstore.history.snapshots import check_name
+from worldstore.history.stores import is_uri
 from worldstore.storage.files import Files
 from worldstore.world import reads
 from worldstore.world.access import Access
@@ -106,8 +108,19 @@ class Gateway:
         return Access(self._runtime, caller)
 
     def sql(
-        self, caller: Caller, query: str, params: Sequence[Any] | Mapping[str, Any] | None, as_of: Moment | None = None
+        self,
+        caller: Caller,
+        query: str,
+        params: Sequence[Any] | Mapping[str, Any] | None,
+        as_of: Moment | None = None,
+        *,
+        history: bool = False,
     ) -> "QueryResult":
+        if history:
+            check_admin(caller, "query the history")
+            if as_of is not None:
+                raise InvalidArguments("invalid_query", "A query takes as_of or history, and not both.")
+            return self.history.sql().query(query, params, admin=True)
         if as_of is None:
             return self._runtime.sql().query(query, params, admin=caller.admin)
         check_admin(caller, "query a past state")
@@ -120,8 +133,19 @@ class Gateway:
         return self._runtime.history
 
     def find_tx(self, moment: Moment) -> int:
+        return self.history.find_tx(moment)
+
+    def export_target(self, name: str) -> str:
+        """The folder or URI of a request's export. Its name is one plain word, so it stays under `export_to`."""
         self._check_stored()
-        return moments.find_tx(self._engine, moment)
+        check_name(name, "an export")
+        root = self.config.history.export_to
+        if root is None:
+            return str(self._engine.stored.path / "exports" / name)
+        if not is_uri(root):
+            return str((self._engine.module.folder or Path()) / root / name)
+        path, mark, options = root.partition("?")
+        return f"{path.rstrip('/')}/{name}{mark}{options}"
 
     def verify(self, progress: Progress) -> list[str]:
         """For the admin only. A world in memory has indexes and references to check too."""
@@ -153,7 +177,7 @@ class Gateway:
 
     def health(self) -> dict[str, Any]:
         """`ok` is false while writes fail. It takes no lock, so it answers during a long reducer."""
-        log, checkpointer, timer = self._engine.log, self._runtime.checkpointer, self._runtime.history.timer
+        log, checkpointer, history = self._engine.log, self._runtime.checkpointer, self._runtime.history
         return {
             "ok": log.failure is None,
             "tx": log.durable_tx,
@@ -161,7 +185,7 @@ class Gateway:
             "checkpoint_tx": self._engine.folder.checkpoint_tx if self._engine.folder else 0,
             "checkpoint_failure": checkpointer.failure if checkpointer else None,
             "reload_failure": self._runtime.reload_failure,
-            "snapshot_failure": timer.failure if timer else None,
+            **{f"{chore}_failure": history.failure(chore) for chore in ("snapshot", "compaction", "shipping")},
         }
 
     def counters(self) -> dict[str, int]:

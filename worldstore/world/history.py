@@ -2,15 +2,17 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from worldstore import migrate
 from worldstore.declare.archetypes import as_names
 from worldstore.declare.values import from_micros
 from worldstore.engine.caller import ADMIN_CALLER
+from worldstore.engine.checkpointer import Checkpointer
 from worldstore.engine.column_checks import as_entity
 from worldstore.engine.constraints import check_constraints
 from worldstore.engine.engine import Engine
@@ -28,17 +30,30 @@ from worldstore.history import (
     restoring,
     verifying,
 )
+from worldstore.history.archive.event_files import EventFiles
+from worldstore.history.archive.forgetting import without_history
+from worldstore.history.event_rotation import recall_recent
+from worldstore.history.export import Exported, Exporter
 from worldstore.history.progress import part, unwatched
-from worldstore.history.snapshot_timer import SnapshotTimer
+from worldstore.history.shipped import find_shipped, shipped_state
+from worldstore.history.stores import open_store
+from worldstore.storage.data_folder import as_storage_error
+from worldstore.storage.files import Files
 from worldstore.storage.state import State
 from worldstore.world.reader import AdminReader, LazySql
+from worldstore.world.upkeep import Upkeep
+
+if TYPE_CHECKING:
+    from worldstore.history.history_sql import HistorySql
+
+Part = TypeVar("Part")
 
 
 class Past(AdminReader):
     """The world at one moment, with today's static data. Until it is closed, it is a second world in memory."""
 
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine, LazySql(engine), ADMIN_CALLER)
+    def __init__(self, engine: Engine, event_files: EventFiles | None) -> None:
+        super().__init__(engine, LazySql(engine), ADMIN_CALLER, event_files)
         self.tx: int = engine.state.tx
         self.time: datetime = from_micros(engine.state.time)
 
@@ -59,33 +74,52 @@ class _DryRun(Error):
 
 
 class History:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, checkpointer: Checkpointer | None) -> None:
         self._engine = engine
-        self._snapshots = Snapshots(engine) if engine.folder else None
-        period = engine.module.config.history.snapshot_seconds
-        self.timer = SnapshotTimer(engine, self._snapshots, period) if self._snapshots and period else None
         self._shared: Past | None = None
         self._shared_lock = threading.Lock()
+        self._sql: HistorySql | None = None
+        self._sql_lock = threading.Lock()
+        self._snapshots = self.event_files = self._upkeep = None
+        if engine.folder and checkpointer:
+            self._snapshots, self.event_files = Snapshots(engine), EventFiles(engine.folder.files, engine.folder.path)
+            self._upkeep = Upkeep(engine, checkpointer, self._snapshots, self.event_files, self._tidy)
 
     @property
     def snapshots(self) -> Snapshots:
-        if self._snapshots is None:
-            raise UsageError("no_log", "A world in memory keeps no snapshots.", "Use World.open.")
-        return self._snapshots
+        return _of_saved(self._snapshots)
+
+    @property
+    def upkeep(self) -> Upkeep:
+        return _of_saved(self._upkeep)
+
+    def failure(self, chore: str) -> str | None:
+        return self._upkeep.failure(chore) if self._upkeep else None
 
     def snapshot(self, name: str, progress: Progress = unwatched) -> Snapshot:
         return self.snapshots._create(lambda tx: name, progress)
 
-    def as_of(self, moment: Moment) -> Past:
-        return Past(self._engine.detached(self._state_at(moment)))
+    def find_tx(self, moment: Moment) -> int:
+        with moments.timeline_of(self._engine) as timeline:
+            return moments.find_tx(timeline, moment)
 
-    def _state_at(self, moment: Moment) -> State:
-        state = moments.state_at(self._engine, moments.find_tx(self._engine, moment))
-        return migrate.bring_forward(self._engine, state, f"transaction {state.tx}")
+    def as_of(self, moment: Moment) -> Past:
+        return Past(self._engine.detached(self._state_at(moment)[0]), self.event_files)
+
+    def _state_at(self, moment: Moment) -> tuple[State, set[str]]:
+        """In today's schema, with the declared tables that it lacks, as the archive leaves out `history=False`."""
+        engine = self._engine
+        with moments.timeline_of(engine) as timeline:
+            state, lacking = timeline.state_at(moments.find_tx(timeline, moment), engine.empty_state)
+            if lacking:
+                recall_recent(engine, _of_saved(self.event_files), state)
+                lacking |= without_history(engine.stored_schema)
+        state = migrate.bring_forward(engine, state, f"transaction {state.tx}")
+        return state, {name for name in lacking if name in state.by_name and not name.startswith("_")}
 
     def shared_as_of(self, moment: Moment) -> Past:
         """For a server's queries: one is built at a time, and the last is kept for the next query."""
-        tx = moments.find_tx(self._engine, moment)
+        tx = self.find_tx(moment)
         with self._shared_lock:
             past = self._shared
             if past is None or past.tx != tx or past._engine.catalog is not self._engine.catalog:
@@ -93,15 +127,27 @@ class History:
                 self._shared = past = self.as_of(tx)
             return past
 
+    def sql(self) -> "HistorySql":
+        from worldstore.history.history_sql import HistorySql
+
+        self._engine.check_usable()
+        with self._sql_lock:
+            self._sql = self._sql or HistorySql(self._engine, _of_saved(self.event_files))
+            return self._sql
+
+    def _tidy(self) -> None:
+        if (sql := self._sql) is not None:
+            sql.free_if_idle()
+
     def restore(
         self, snapshot: str | os.PathLike[str] | None, to: Moment | None, progress: Progress = unwatched
     ) -> Restored:
         """A `str` is only ever a snapshot's name, so text from a request cannot reach another file."""
-        engine, snapshots = self._engine, self.snapshots
+        engine, snapshots, lacking = self._engine, self.snapshots, set[str]()
         engine.check_usable()
         progress("Reading the state to restore", 0)
         if to is not None and snapshot is None:
-            state = self._state_at(to)
+            state, lacking = self._state_at(to)
             source = f"transaction {state.tx}"
         elif to is None and isinstance(snapshot, str | os.PathLike):
             path = snapshots.get(snapshot).path if isinstance(snapshot, str) else Path(snapshot)
@@ -109,19 +155,52 @@ class History:
             state = migrate.bring_forward(engine, restoring.state_of_snapshot(engine, path), source)
         else:
             raise InvalidArguments("invalid_restore", "A restore takes a snapshot or a moment, and not both.")
-        return restoring.restore(engine, snapshots, state, source, part(progress, 0.3, 1))
+        complete = partial(self._take_from_present, state, lacking)
+        return restoring.restore(engine, snapshots, state, source, complete, part(progress, 0.3, 1))
+
+    def _take_from_present(self, state: State, names: set[str], present: State) -> None:
+        for name in names:
+            restoring.copy_rows(present.by_name[name], state.by_name[name])
+
+    def restore_shipped(self, source: str | os.PathLike[str], to: Moment | None, progress: Progress) -> Restored:
+        engine, events = self._engine, _of_saved(self.event_files)
+        engine.check_usable()
+        with as_storage_error("reach the shipped files"):
+            store = open_store(source, Files())
+        with as_storage_error(f"read {store.location}"), engine.stored.scratch_folder() as scratch:
+            is_new = engine.last_tx <= 1
+            shipped = find_shipped(store, engine.stored.log.world_id if is_new else None)
+            state = shipped_state(shipped, to, scratch, engine.empty_state, part(progress, 0, 0.4))
+            name = f"transaction {state.tx} from {store.location}"
+            state = migrate.bring_forward(engine, state, name)
+            files = [shipped.download_events(scratch / "events", each) for each in shipped.events if is_new]
+            complete = partial(restoring.adopt_events, events, files, state)
+            return restoring.restore(engine, self.snapshots, state, name, complete, part(progress, 0.4, 1))
+
+    def export(self, target: str | os.PathLike[str], checkpoint: Callable[[], int], progress: Progress) -> Exported:
+        folder = self._engine.stored
+        self._engine.check_usable()
+        exporter = Exporter(folder.files, folder.path, target)
+        if not all(table.logs_updates for table in self._engine.module.tables):
+            checkpoint()  # Nothing else has their values.
+        with folder.keeping_files():
+            return exporter.export(progress, folder.log.durable_tx)
 
     def restore_entity(
         self, entity: Any, to: Moment, components: Iterable[Any] | None, *, dry_run: bool
     ) -> dict[str, Any]:
         engine, id = self._engine, as_entity(entity)
         named = None if components is None else as_names(components)
-        with self.as_of(to) as past, past._engine.viewing() as then:
+        state, lacking = self._state_at(to)
+        with engine.detached(state).viewing() as then:
             was, template = entity_restoring.entity_at(then, id)
-        outcome: dict[str, Any] = {"entity_id": str(id), "source_tx": past.tx, "dry_run": dry_run}
+        outcome: dict[str, Any] = {"entity_id": str(id), "source_tx": state.tx, "dry_run": dry_run}
 
         def put_back(tx: Transaction) -> None:
             work = tx._work
+            for table in (table for table in work.rules.components if table.schema.name in lacking):
+                if (cells := table.read(id)) is not None:
+                    was.components[table.schema] = cells
             outcome["revived"] = work.read(work.entities, id) is None
             entity_restoring.put_back(work, was, template, named)
             run_event_hooks(work, tx)  # They may change the entity, or refuse.
@@ -130,7 +209,7 @@ class History:
                 check_constraints(work, final=True)
                 raise _DryRun("dry_run", "")
 
-        arguments = {"entity": str(id), "source_tx": past.tx}
+        arguments = {"entity": str(id), "source_tx": state.tx}
         try:
             tx = engine.run_own("world.restore_entity", put_back, arguments=arguments)
         except _DryRun:
@@ -144,9 +223,16 @@ class History:
 
     def close(self) -> None:
         """Once the engine has closed, and before the data folder is given up."""
-        if self.timer is not None:
-            self.timer.stop()
+        if self._upkeep is not None:
+            self._upkeep.stop()
         if self._snapshots is not None:
             self._snapshots._wait_until_idle()
-        if (past := self._shared) is not None:
-            past.close()
+        for reader in (self._shared, self._sql):
+            if reader is not None:
+                reader.close()
+
+
+def _of_saved(part: Part | None) -> Part:
+    if part is None:
+        raise UsageError("no_log", "A world in memory keeps no snapshots and no history.", "Use World.open.")
+    return part

@@ -1,82 +1,132 @@
-"""The commit log in JSON form, for people to read."""
+"""Transactions in JSON form, for people to read: from the log, and before that from the archive."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import msgspec
+import numpy as np
+import pyarrow as pa
 
-from worldstore.changes.commit import Commit, Rebase, RowChange
+from worldstore.changes.commit import Commit, Rebase
 from worldstore.declare import json_form
 from worldstore.declare import types as t
 from worldstore.declare.identity import ADMIN
+from worldstore.declare.reflection import reflected_table
+from worldstore.declare.schema import TableSchema
+from worldstore.declare.stored import StoredSchema
 from worldstore.engine.engine import Engine
 from worldstore.errors import InvalidArguments, quote
-from worldstore.storage.log_reader import LogReader
-from worldstore.tables.table import Table
+from worldstore.history.archive.chapter import between, keyed_rows
+from worldstore.history.archive.stored_archive import TRANSACTIONS, Part
+from worldstore.history.archive.timeline import Timeline
+from worldstore.history.moments import timeline_of
+from worldstore.storage.log_reader import Span
 from worldstore.world.reads import check_page_size, read_durably
 
 MAX_LISTED_CHANGES = 100
 """Of one transaction. Its `changed` counts them all."""
 
+Entry = dict[str, Any]
+
 
 def read_log(engine: Engine, after: int | None, limit: int) -> dict[str, Any]:
     """Up to `limit` transactions after the number `after`, or the latest ones."""
-    reader = LogReader(engine.stored, engine.state.codec)
     if after is not None and (type(after) is not int or after < 0):
         raise InvalidArguments("out_of_range", f"after must be a whole number from 0, not {quote(after)}.")
-    count, tx, tables = read_durably(
-        engine, lambda work: (check_page_size(work, limit), work.state.tx, work.state.stored)
-    )
-    records = reader.latest(count, tx) if after is None else list(islice(reader.records(after + 1, tx), count))
-    return {"tx": tx, "transactions": [_entry(engine, record, tables) for record in records]}
+    count = read_durably(engine, lambda work: check_page_size(work, limit))
+    entries: list[Entry] = []
+    with timeline_of(engine, "read the log") as timeline:
+        logged_after = timeline.log.previous_tx
+        ranges = [(max(first, timeline.horizon.tx + 1), min(last, logged_after)) for first, last in timeline.ranges]
+        ranges += [(span.first_tx, span.last_tx) for span in timeline.log.spans]
+        for first_tx, last_tx in _page(ranges, after, count):
+            for part in timeline.parts_after(first_tx - 1, last_tx) if last_tx <= logged_after else ():
+                entries += _archived(engine, timeline, part, first_tx, last_tx)
+            for span in timeline.log_after(first_tx - 1, last_tx) if last_tx > logged_after else ():
+                entries += _logged(engine, timeline, span, first_tx, last_tx)
+    return {"tx": timeline.last_tx, "transactions": entries}
 
 
-def _entry(engine: Engine, record: Commit | Rebase, tables: dict[int, Table]) -> dict[str, Any]:
-    commit = record
-    if isinstance(commit, Rebase):
-        commit = Commit(commit.tx, commit.time, None, commit.reducer, {"source": commit.reason}, b"", [])
-    changed: dict[str, int] = {}
-    for table, count in [*((row[0], 1) for row in commit.rows), *((c.table, len(c.entities)) for c in commit.columns)]:
-        if _is_declared(tables[table]):
-            changed[tables[table].schema.name] = changed.get(tables[table].schema.name, 0) + count
-    rows = (row for row in commit.rows if _is_declared(tables[row[0]]))
-    events = (cells for table, _, cells in commit.rows if cells and tables[table].schema.name == "_events")
-    return {
-        "tx": commit.tx,
-        "time": json_form.time_to_json(commit.time),
-        "caller": commit.caller.hex() if commit.caller else str(ADMIN),
-        "reducer": commit.reducer,
-        "arguments": _arguments(engine, commit),
-        "code_hash": commit.code_hash.hex(),
-        "seed": commit.seed and commit.seed.hex(),
-        "changed": changed,
-        "changes": [_change(tables[row[0]], row) for row in islice(rows, MAX_LISTED_CHANGES)],
-        "events": [
-            {"kind": kind, "tags": list(tags), "payload": msgspec.json.decode(payload)}
-            for _, _, kind, tags, payload in islice(events, MAX_LISTED_CHANGES)
-        ],
-    }
+def _page(ranges: list[tuple[int, int]], after: int | None, count: int) -> list[tuple[int, int]]:
+    """As much of ascending ranges as a page takes."""
+    page = []
+    for first, last in reversed(ranges) if after is None else ranges:
+        first = max(first, last - count + 1 if after is None else after + 1)
+        last = min(last, first + count - 1)
+        if first <= last:
+            page.append((first, last))
+            count -= last - first + 1
+    return sorted(page)
 
 
-def _is_declared(table: Table) -> bool:
-    return not table.schema.name.startswith("_")
+def _declared(schema: StoredSchema) -> dict[int, TableSchema]:
+    return {table.id: reflected_table(table) for table in schema.tables if not table.name.startswith("_")}
 
 
-def _arguments(engine: Engine, commit: Commit) -> Any:
-    if commit.arguments is None:
-        return None
-    parameters = engine.reducers[commit.reducer].schema.parameters if commit.reducer in engine.reducers else ()
+def _logged(engine: Engine, timeline: Timeline, span: Span, first_tx: int, last_tx: int) -> Iterator[Entry]:
+    tables = _declared(span.header.schema)
+    events_id = next(table.id for table in span.header.schema.tables if table.name == "_events")
+    for commit in timeline.log.records(span, first_tx, last_tx):
+        if isinstance(commit, Rebase):
+            commit = Commit(commit.tx, commit.time, None, commit.reducer, {"source": commit.reason}, b"", [])
+        changed: Counter[str] = Counter()
+        for id, count in [*((row[0], 1) for row in commit.rows), *((c.table, len(c.entities)) for c in commit.columns)]:
+            if id in tables:
+                changed[tables[id].name] += count
+        caller, seed = commit.caller.hex() if commit.caller else str(ADMIN), commit.seed and commit.seed.hex()
+        entry = _entry(engine, commit.tx, commit.time, caller, commit.reducer, commit.arguments)
+        rows = (_change(tables[id], key, cells) for id, key, cells in commit.rows if id in tables)
+        events = (cells for id, _, cells in commit.rows if cells and id == events_id)
+        yield entry | {
+            "code_hash": commit.code_hash.hex(),
+            "seed": seed,
+            "changed": dict(changed),
+            "changes": list(islice(rows, MAX_LISTED_CHANGES)),
+            "events": _events(events),
+        }
+
+
+def _archived(engine: Engine, timeline: Timeline, part: Part, first_tx: int, last_tx: int) -> Iterable[Entry]:
+    """Their events are in the feed, and not here."""
+    rows = between(timeline.archive.read(part, TRANSACTIONS), first_tx - 1, last_tx)
+    entries = {}
+    for row in rows.set_column(1, "time", rows["time"].cast(pa.int64())).to_pylist():
+        arguments = row["arguments"] and msgspec.json.decode(row["arguments"])
+        entry = _entry(engine, row["tx"], row["time"], row["caller"], row["reducer"], arguments)
+        rest = {"code_hash": row["code_hash"], "seed": row["seed"], "changed": {}, "changes": [], "events": []}
+        entries[row["tx"]] = entry | rest
+    for table in (table for table in _declared(part.heading.schema).values() if table.name in part.files):
+        changes = between(timeline.archive.read(part, table.name), first_tx - 1, last_tx)
+        found = np.unique(changes["tx"].to_numpy(), return_index=True, return_counts=True)
+        for tx, start, count in zip(*(each.tolist() for each in found), strict=True):
+            listed = changes.slice(start, min(count, MAX_LISTED_CHANGES - len(entries[tx]["changes"])))
+            entries[tx]["changed"][table.name] = count
+            entries[tx]["changes"] += [_change(table, *row) for row in keyed_rows(table, listed)]
+    return entries.values()
+
+
+def _entry(engine: Engine, tx: int, time: int, caller: str, reducer: str, arguments: dict[str, Any] | None) -> Entry:
+    parameters = engine.reducers[reducer].schema.parameters if reducer in engine.reducers else ()
     wide = {field.name for field in parameters if t.required(field.type) in (t.ENTITY, t.U64)}
     # A batch nests its calls' arguments three levels down, and an argument may be as deep as any value.
-    return {
+    shown = arguments and {
         name: str(value) if name in wide and type(value) is int else json_form.any_to_json(value, -t.MAX_TYPE_DEPTH * 3)
-        for name, value in commit.arguments.items()
+        for name, value in arguments.items()
     }
+    return {"tx": tx, "time": json_form.time_to_json(time), "caller": caller, "reducer": reducer, "arguments": shown}
 
 
-def _change(table: Table, change: RowChange) -> dict[str, Any]:
-    _, key, cells = change
-    parts = [table.schema.fields[at].type for at in table.schema.primary_key]
-    kind = t.ENTITY if table.first_field else parts[0] if len(parts) == 1 else t.TupleType(tuple(parts))
-    row = None if cells is None else table.codec.to_json(cells)
-    return {"table": table.schema.name, "key": json_form.writer(kind)(key), "row": row}
+def _events(rows: Iterable[t.Cells]) -> list[dict[str, Any]]:
+    return [
+        {"kind": kind, "tags": list(tags), "payload": msgspec.json.decode(payload)}
+        for _, _, kind, tags, payload in islice(rows, MAX_LISTED_CHANGES)
+    ]
+
+
+def _change(table: TableSchema, key: t.Cell, cells: t.Cells | None) -> dict[str, Any]:
+    parts = [table.fields[at].type for at in table.primary_key]
+    kind = t.ENTITY if table.kind == "component" else parts[0] if len(parts) == 1 else t.TupleType(tuple(parts))
+    row = None if cells is None else json_form.writer(table.record)(cells)
+    return {"table": table.name, "key": json_form.writer(kind)(key), "row": row}

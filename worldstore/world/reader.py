@@ -10,7 +10,9 @@ from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
 from worldstore.engine.spatial_queries import Named
 from worldstore.engine.transaction import Transaction
+from worldstore.history.archive.event_files import EventFiles
 from worldstore.world import reads
+from worldstore.world.feed import read_feed
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -42,7 +44,8 @@ class LazySql:
 
 
 class Reader:
-    def __init__(self, engine: Engine, sql: LazySql, caller: Caller) -> None:
+    def __init__(self, engine: Engine, sql: LazySql, caller: Caller, event_files: EventFiles | None) -> None:
+        self._event_files = event_files
         self._engine = engine
         self._sql = sql
         self._caller = caller
@@ -74,7 +77,7 @@ class Reader:
         self, *, after: int = 0, limit: int = 100, kind: str | type[Event] | None = None, tag: str | None = None
     ) -> dict[str, Any]:
         """What `GET /v1/events` gives: a page of events, oldest first. Pass its `next` as `after` to go on."""
-        return reads.read_durably(self._engine, lambda work: reads.events(work, self._caller, after, limit, kind, tag))
+        return read_feed(self._engine, self._event_files, self._caller, after, limit, kind, tag)
 
 
 class AdminReader(Reader):

@@ -4,26 +4,19 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-import msgspec
-
 from worldstore.catalog.composition import unknown
-from worldstore.declare import json_form
 from worldstore.declare.values import UNSIGNED_TEXT
 from worldstore.engine import family, kinds
 from worldstore.engine.caller import Caller
 from worldstore.engine.column_checks import as_entity
 from worldstore.engine.engine import Engine
-from worldstore.engine.events import EVENT_COUNTER
-from worldstore.engine.read_options import check_count, check_label, is_whole
+from worldstore.engine.read_options import is_whole
 from worldstore.engine.spatial import Space
 from worldstore.engine.write_set import WriteSet, unknown_entity
 from worldstore.errors import InvalidArguments, StorageFailed, quote
 from worldstore.tables.table import Table
 
 Result = TypeVar("Result")
-
-MAX_EVENTS_SCANNED = 20_000
-"""For one page of the feed, so that a filter that matches little cannot hold up the writer."""
 
 
 def read_durably(engine: Engine, read: Callable[[WriteSet], Result]) -> Result:
@@ -106,30 +99,6 @@ def spatial_component(work: WriteSet, caller: Caller, named: Any) -> Table:
         hint = f"Give component as one of: {', '.join(table.schema.name for table in spatial)}."
         raise InvalidArguments("missing_argument", "More than one component is spatial.", hint)
     return spatial[0]
-
-
-def events(
-    work: WriteSet, caller: Caller, after: int = 0, limit: int = 100, kind: Any = None, tag: str | None = None
-) -> dict[str, Any]:
-    count, last = check_page_size(work, limit), work.counter(EVENT_COUNTER)
-    after = check_count("after", after)
-    check_label("tag", tag)
-    if isinstance(kind, type):
-        kind = work.event_codecs[kind].schema.name
-    check_label("kind", kind)
-    visible = {codec.schema.name for codec in work.event_codecs.values() if caller.admin or codec.schema.public}
-    page: list[dict[str, Any]] = []
-    sequence, stop = min(after, last), min(last, after + MAX_EVENTS_SCANNED)
-    while sequence < stop and len(page) < count:
-        sequence += 1
-        tx, time, name, tags, payload = work.events.read(sequence) or ()
-        if (caller.admin or name in visible) and kind in (None, name) and (tag is None or tag in tags):
-            event = {"sequence": sequence, "tx": tx, "time": json_form.time_to_json(time), "kind": name}
-            page.append({**event, "tags": list(tags), "payload": msgspec.json.decode(payload)})
-    # The admin may also ask for a kind that is no longer declared.
-    if kind is not None and kind not in visible and not (caller.admin and (page or after or sequence < last)):
-        raise unknown("event", kind, visible)
-    return {"tx": work.state.tx, "events": page, "next": sequence, "more": sequence < last}
 
 
 def check_page_size(work: WriteSet, limit: Any) -> int:

@@ -40,7 +40,7 @@ class Runtime:
         self._closing = threading.RLock()
         self._closed = False
         self.sql = LazySql(engine)
-        self.history = History(engine)
+        self.history = History(engine, self.checkpointer)
         self._reload_lock = threading.Lock()
         self._watcher: Watcher | None = None
         self.reload_failure: str | None = None
@@ -90,7 +90,10 @@ class Runtime:
             self.sql.close()
             self.history.close()
             if self.checkpointer is not None:
-                self.checkpointer.stop(final)
+                try:
+                    self.checkpointer.stop(final)
+                finally:
+                    self.history.upkeep.ship_the_rest()
         except StorageFailed as error:
             # Everything else is in the log, and only makes the next open slower.
             if not all(table.schema.logs_updates for table in final.stored.values()):

@@ -1,10 +1,10 @@
 """`World`: opening a world, and all that its owner can do with it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from worldstore.declare.identity import Identity
 from worldstore.declare.loader import load_folder
@@ -15,12 +15,18 @@ from worldstore.engine.spatial_queries import Named
 from worldstore.engine.transaction import Transaction
 from worldstore.errors import Error, UsageError
 from worldstore.history import Moment, Restored, Snapshots
+from worldstore.history.compaction import Compacted
+from worldstore.history.export import Exported
+from worldstore.history.progress import unwatched
 from worldstore.storage.files import Files
 from worldstore.world.access import Access
 from worldstore.world.history import Past
 from worldstore.world.log_entries import read_log
 from worldstore.world.reader import AdminReader
 from worldstore.world.runtime import Runtime
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Source: TypeAlias = str | os.PathLike[str] | Module
 """A world folder, or a `Module`."""
@@ -98,9 +104,31 @@ class World(Access, AdminReader):
         """The world as it was after a transaction, or at a time. It is a copy to read, and the live world goes on."""
         return self._runtime.history.as_of(moment)
 
+    def sql(
+        self, query: str, params: Sequence[Any] | Mapping[str, Any] | None = None, *, history: bool = False
+    ) -> "pa.Table":
+        """Run one read-only statement. With `history`, it also sees `transactions` and each `<table>_changes`."""
+        return (self._runtime.history.sql() if history else self._sql()).query(query, params, admin=True).table
+
     def restore(self, snapshot: str | os.PathLike[str] | None = None, *, to: Moment | None = None) -> Restored:
         """Go back to a snapshot, by its name or as a `Path`, or `to` a moment. The present is kept as a snapshot."""
         return self._runtime.history.restore(snapshot, to)
+
+    def restore_shipped(self, source: str | os.PathLike[str], *, to: Moment | None = None) -> Restored:
+        """`restore`, from what a world has shipped to a folder or URI: its latest state, or that at a moment."""
+        return self._runtime.history.restore_shipped(source, to, unwatched)
+
+    def ship(self) -> int:
+        """Send all that is durable to `[history] ship_to` now. Returns the last transaction that is there."""
+        return self._runtime.history.upkeep.ship()
+
+    def compact(self, *, keep_transactions: int = 0) -> Compacted:
+        """Move the log to the archive, while calls go on. At least the last `keep_transactions` stay in the log."""
+        return self._runtime.history.upkeep.compact(keep_transactions, unwatched)
+
+    def export(self, target: str | os.PathLike[str]) -> Exported:
+        """Bring the Parquet export in a folder, or at a `pyarrow.fs` URI, up to date."""
+        return self._runtime.history.export(target, self.checkpoint, unwatched)
 
     def restore_entity(
         self, entity: int, to: Moment, *, components: Iterable[Named] | None = None, dry_run: bool = False

@@ -1,0 +1,126 @@
+"""Sends closed segments, timed snapshots and archived events to `[history] ship_to`."""
+
+import threading
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from worldstore.engine.engine import Engine
+from worldstore.errors import DamagedData, Error
+from worldstore.history.archive.event_files import EventFiles
+from worldstore.history.progress import Progress, stepping
+from worldstore.history.shipped import Piece, Shipped
+from worldstore.history.snapshots import Snapshots
+from worldstore.history.stores import Store, open_store
+from worldstore.storage import checkpoint, segment
+from worldstore.storage.data_folder import as_storage_error
+from worldstore.storage.log_reader import LogReader, Span
+
+
+class Shipper:
+    """What is there says what is left to send, so nothing is lost if a round is cut short."""
+
+    def __init__(self, engine: Engine, snapshots: Snapshots, events: EventFiles, target: str) -> None:
+        self._engine = engine
+        self._folder = engine.stored
+        self._files = engine.stored.files
+        self._snapshots = snapshots
+        self._events = events
+        self._target = target
+        self._store: Store | None = None
+        self._one_at_a_time = threading.Lock()
+        self.shipped_tx = 0
+        """As far as is known. The log after it must not be deleted."""
+
+    def ship(self, progress: Progress) -> None:
+        """All that is durable now."""
+        with self._one_at_a_time:
+            self._folder.log.roll()
+            with as_storage_error("reach ship_to"):
+                store = self._store = self._store or open_store(self._target, self._files, self._engine.module.folder)
+            with as_storage_error(f"ship to {store.location}"):
+                prefix = f"{self._folder.log.world_id}/"
+                self._ship_log(Shipped(store, prefix), progress)
+                self._ship_others(Shipped(store, prefix), progress)
+
+    def _ship_log(self, there: Shipped, progress: Progress) -> None:
+        closed_tx = self._closed_tx()
+        logged_tx = max((piece.last_tx for piece in there.segments), default=0)
+        with self._folder.keeping_files():
+            log = LogReader(self._files, self._folder.path, closed_tx)
+            self._check_same_history(there, log)
+            # Where the log that was here when shipping began does not go back far enough, a checkpoint stands in.
+            if log.previous_tx > logged_tx and not any(piece.last_tx >= log.previous_tx for piece in there.starts):
+                self._send_checkpoint(there)
+        self.shipped_tx = logged_tx
+        for span in stepping(progress, "Shipping the log", [s for s in log.spans if s.last_tx > logged_tx], _count):
+            with self._folder.keeping_files():
+                self._send_segment(there, span)
+            self.shipped_tx = span.last_tx
+
+    def _closed_tx(self) -> int:
+        with self._folder.keeping_files():
+            newest = segment.list_segments(self._files, self._folder.path)[-1]
+            return segment.read_header(self._files, self._folder.path, newest).previous_tx
+
+    def _check_same_history(self, there: Shipped, log: LogReader) -> None:
+        overlapping = {piece.name for piece in there.segments if piece.last_tx > log.previous_tx}
+        if not overlapping <= set(map(_name_of, log.spans)):
+            message = f"Another copy of this world has shipped other transactions to {there.store.location}."
+            raise Error("shipped_elsewhere", message, "Give this copy a ship_to of its own.")
+
+    def _send_segment(self, there: Shipped, span: Span) -> None:
+        found = segment.Segment(self._files, self._folder.path, span.first_tx)
+        end, last_tx = max(((frame.end, frame.last_tx) for frame in found.frames()), default=(found.start, 0))
+        if last_tx != span.last_tx:
+            raise DamagedData(found.path, end, "a frame is damaged, so the segment was not shipped")
+        for base in checkpoint.list_checkpoints(self._files, self._folder.path / checkpoint.BASES_FOLDER):
+            if (base.tx, base.sha256) == (span.first_tx, span.header.base):
+                self._send_hashed(there, checkpoint.BASES_FOLDER, base)
+        there.store.put(there.prefix + _name_of(span), [found.data[:end]])
+
+    def _send_checkpoint(self, there: Shipped) -> None:
+        for newest in self._folder.checkpoints()[:1]:
+            self._send_hashed(there, checkpoint.FOLDER, newest)
+
+    def _send_hashed(self, there: Shipped, folder: str, found: checkpoint.Checkpoint) -> None:
+        if self._files.sha256(found.path) != found.sha256:
+            raise DamagedData(found.path, 0, "the file does not match its hash, so it was not shipped")
+        self._send(there, f"{folder}/{found.tx:020}-{found.sha256}.duckdb", found.path)
+
+    def _send(self, there: Shipped, name: str, path: Path) -> None:
+        # Opened before the upload starts, in case it has just been deleted.
+        chunks = self._files.chunks(path)
+        there.store.put(there.prefix + name, chain([next(chunks)], chunks))
+
+    def _ship_others(self, there: Shipped, progress: Progress) -> None:
+        progress("Shipping snapshots and events", 1)
+        for file in self._events.list():
+            if file.path.name not in there.events:
+                with suppress(FileNotFoundError):
+                    self._send(there, f"events/{file.path.name}", file.path)
+        kept = self._engine.module.config.history.snapshots_kept
+        starts = set(there.starts)
+        for snapshot in self._snapshots.list():
+            piece = Piece(snapshot.tx or 0, snapshot.tx or 0, f"snapshots/{snapshot.path.name}")
+            if snapshot.timed and piece not in starts and piece in sorted({*starts, piece})[-kept:]:
+                with suppress(FileNotFoundError):
+                    self._send(there, piece.name, self._snapshots.verify(snapshot.name).path)
+                    starts.add(piece)
+        self._expire(there, sorted(starts), kept)
+
+    def _expire(self, there: Shipped, starts: list[Piece], kept: int) -> None:
+        """The log goes back to the oldest state that is kept, and until any has gone, to the beginning."""
+        if len(starts) > kept:
+            oldest_tx = starts[-kept].last_tx
+            behind = [piece for piece in (*there.bases, *there.segments) if piece.last_tx < oldest_tx]
+            for piece in (*behind, *starts[:-kept]):
+                there.store.remove(there.prefix + piece.name)
+
+
+def _name_of(span: Span) -> str:
+    return f"log/{span.first_tx:020}-{span.last_tx:020}-{span.header.salt:08x}.log"
+
+
+def _count(span: Span) -> int:
+    return span.last_tx - span.first_tx + 1

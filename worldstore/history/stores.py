@@ -1,0 +1,155 @@
+"""A folder that files are sent to: a local one, or any that `pyarrow.fs` has a URI for. Failures are `OSError`s."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from worldstore.errors import InvalidArguments, printable, quote
+from worldstore.storage.files import CHUNK_BYTES, SCRATCH_SUFFIX, Files, make_durable_folder, publish, sync_file
+
+if TYPE_CHECKING:
+    import pyarrow.fs
+
+_OBJECT_STORES = ("s3", "gcs", "abfs")
+"""An object appears whole, when its upload ends."""
+
+
+class Store(ABC):
+    """Names are relative, with `/` between their parts."""
+
+    location: str
+    """Without credentials or options, so it can be shown."""
+
+    @abstractmethod
+    def names(self, folder: str) -> list[str]:
+        """Sorted, and none if the folder is not there."""
+
+    @abstractmethod
+    def chunks(self, name: str) -> Iterator[bytes]: ...
+
+    @abstractmethod
+    def put(self, name: str, chunks: Iterable[bytes]) -> None:
+        """Durably. Nobody ever sees a part of the file."""
+
+    @abstractmethod
+    def remove(self, name: str) -> None: ...
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return b"".join(self.chunks(name))
+        except FileNotFoundError:
+            return None
+
+
+def is_uri(target: object) -> bool:
+    return isinstance(target, str) and "://" in target
+
+
+def open_store(target: str | os.PathLike[str], files: Files, base: Path | None = None) -> Store:
+    """A relative path is under `base`, by default the working folder."""
+    if not isinstance(target, str | os.PathLike) or not (text := os.fspath(target)) or "\0" in text:
+        raise InvalidArguments("invalid_path", f"{quote(target)} is neither a folder nor a URI.")
+    if not is_uri(target):
+        return _Local(files, ((base or Path()) / text).absolute())
+    import pyarrow.fs
+
+    try:
+        parts = urlsplit(text)
+    except ValueError:
+        raise InvalidArguments("invalid_path", "The URI is malformed.") from None
+    location = printable(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/"))
+    try:
+        system, root = pyarrow.fs.FileSystem.from_uri(text)
+    except (ValueError, ImportError, NotImplementedError) as error:
+        cause = str(error).replace(text, location).rstrip(".")
+        raise InvalidArguments("invalid_path", f"{location} cannot be used: {cause}.") from None
+    return _Local(files, Path(root)) if system.type_name == "local" else _Remote(system, root.rstrip("/"), location)
+
+
+class _Local(Store):
+    def __init__(self, files: Files, root: Path) -> None:
+        self._files, self._root = files, root
+        self._durable: set[Path] = set()
+        self.location = str(root)
+
+    def names(self, folder: str) -> list[str]:
+        return self._files.names(self._root / folder)
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        return self._files.chunks(self._root / name)
+
+    def put(self, name: str, chunks: Iterable[bytes]) -> None:
+        path = self._root / name
+        for folder in (self._root / parent for parent in reversed(Path(name).parents)):
+            if folder not in self._durable or not folder.is_dir():
+                make_durable_folder(self._files, folder)
+                self._durable.add(folder)
+        scratch = path.with_name(_scratch_name(path.name))
+        try:
+            self._files.remove(scratch)
+            sync_file(self._files, scratch, chunks)
+            publish(self._files, scratch, path)
+        except BaseException:
+            with suppress(OSError):
+                self._files.remove(scratch)
+            raise
+
+    def remove(self, name: str) -> None:
+        if (path := self._root / name).parent.is_dir():
+            self._files.remove(path)
+            self._files.sync_folder(path.parent)
+
+
+class _Remote(Store):
+    def __init__(self, system: "pyarrow.fs.FileSystem", root: str, location: str) -> None:
+        self._system, self._root = system, root
+        self.location = location
+
+    def names(self, folder: str) -> list[str]:
+        from pyarrow.fs import FileSelector
+
+        selector = FileSelector(f"{self._root}/{folder}".rstrip("/"), allow_not_found=True)
+        return sorted(info.base_name for info in self._system.get_file_info(selector))
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        with self._system.open_input_stream(f"{self._root}/{name}", compression=None) as stream:
+            while chunk := stream.read(16 * CHUNK_BYTES):
+                yield chunk
+
+    def put(self, name: str, chunks: Iterable[bytes]) -> None:
+        path = f"{self._root}/{name}"
+        folder, _, last = path.rpartition("/")
+        if self._system.type_name in _OBJECT_STORES:
+            self._write(path, chunks)
+        else:
+            self._system.create_dir(folder)
+            self._write(scratch := f"{folder}/{_scratch_name(last)}", chunks)
+            self._system.move(scratch, path)
+
+    def _write(self, path: str, chunks: Iterable[bytes]) -> None:
+        stream = self._system.open_output_stream(path, compression=None)
+        try:
+            for chunk in chunks:
+                stream.write(chunk)
+        except BaseException:
+            # An upload cannot be called off, and closing publishes it. A list, which is all in hand, may be taking
+            # the place of a file, and that must not go.
+            with suppress(OSError):
+                stream.close()
+                if not isinstance(chunks, list):
+                    self._system.delete_file(path)
+            raise
+        stream.close()
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._system.delete_file(f"{self._root}/{name}")
+
+
+def _scratch_name(name: str) -> str:
+    """Readers of Hive's layout skip a name that starts with a dot."""
+    return f".{name}{SCRATCH_SUFFIX}"
