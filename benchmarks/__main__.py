@@ -10,11 +10,18 @@ from pathlib import Path
 
 from benchmarks import report
 from benchmarks.measuring import FULL, QUICK, BenchmarkFailed, measure
-from benchmarks.workloads import archetype_loading, embedded_transfers, http_transfers, snapshot_under_load, spawning
+from benchmarks.workloads import (
+    archetype_loading,
+    embedded_transfers,
+    http_transfers,
+    reopening,
+    snapshot_under_load,
+    spawning,
+)
 
 WORKLOADS = {
     module.WORKLOAD.name: module.WORKLOAD
-    for module in (embedded_transfers, http_transfers, spawning, archetype_loading, snapshot_under_load)
+    for module in (embedded_transfers, http_transfers, spawning, archetype_loading, snapshot_under_load, reopening)
 }
 
 

@@ -14,7 +14,7 @@ from benchmarks import report
 from benchmarks.http_load import HttpLoad
 from benchmarks.measuring import BenchmarkFailed, Plan, Sample, Workload, measure
 from benchmarks.transfers import ACCOUNTS, OPENING_BALANCE, check_balances, transfers
-from benchmarks.workloads import archetype_loading, spawning
+from benchmarks.workloads import archetype_loading, reopening, spawning
 
 PLAN = Plan(rounds=3, round_seconds=0.01, warm_up_seconds=0.01)
 
@@ -23,6 +23,7 @@ def test_a_quick_run_reports_every_workload_and_a_missing_peer_as_not_measured(t
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(command_line, "QUICK", PLAN)
     monkeypatch.setattr(spawning, "ENTITIES", 2000)
+    monkeypatch.setattr(reopening, "SHORT_HISTORY", 1000)
     few = {side: partial(archetype_loading._loading, count) for side, count in (("ours", 30), ("peer", 3))}
     monkeypatch.setitem(command_line.WORKLOADS, "archetype-loading", replace(archetype_loading.WORKLOAD, **few))
     command_line.main(["--quick", "--json", "--folder", str(tmp_path)])
@@ -32,6 +33,7 @@ def test_a_quick_run_reports_every_workload_and_a_missing_peer_as_not_measured(t
         ("spawning", True),
         ("archetype-loading", True),
         ("snapshot-under-load", True),
+        ("reopening", True),
     ]
     assert embedded["ratio"] == embedded["worldstore"]["median"] / embedded["peer"]["median"]
     assert len(http["worldstore"]["rounds"]) == results["plan"]["rounds"]

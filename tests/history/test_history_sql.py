@@ -113,7 +113,10 @@ def test_values_before_a_change_follow_a_restore(world):
     world.call(pay, who=1, gold=5)
     world.restore(to=2)
     world.call(pay, who=1, gold=1)
-    query = "select reducer, before.gold as was, after.gold from transactions left join purse_changes using (tx) where tx > 2 order by tx"
+    query = """
+        select reducer, before.gold as was, after.gold
+        from transactions left join purse_changes using (tx) where tx > 2 order by tx
+    """
     expected = [("pay", 0, 5), ("world.restore", None, None), ("pay", 0, 1)]
     assert rows(world, query) == expected
     world.compact()
