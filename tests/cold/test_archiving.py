@@ -16,36 +16,12 @@ from tests.archetypes.zoo import (
     Heat,
     Label,
     Links,
-    Model,
     Position,
     Senses,
     Sundries,
     spawn,
 )
-
-BOAR = ws.Archetype("game:boar", Position(), Health(5, 5), Model(), tags=["beast"], spatial_layers=["ground"])
-DEN = ws.Archetype("game:den", Position(), children={"guard": ws.Child("game:boar", offset=(40, 0, 0))})
-
-
-@pytest.fixture
-def world(zoo):
-    with zoo.open(BOAR, DEN) as world:
-        yield world
-        assert world.verify() == []
-
-
-def do(world, method, *arguments, **options):
-    with world.transaction() as tx:
-        return getattr(tx, method)(*arguments, **options)
-
-
-def refusal(world, method, *arguments):
-    """The error of a call that is caught inside its transaction, which must then have nothing to commit."""
-    before = world.tx
-    with world.transaction() as tx, pytest.raises(ws.Error) as raised:
-        getattr(tx, method)(*arguments)
-    assert world.tx == before
-    return raised.value
+from tests.cold.calls import BOAR, do, refusal
 
 
 def test_an_entity_returns_as_it_left(world):

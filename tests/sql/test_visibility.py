@@ -35,7 +35,7 @@ def test_hints_name_nothing_private(game, refusal, query):
 )
 def test_the_catalog_lists_what_the_caller_sees(game, query):
     assert sorted(game.admin(query).column(0).to_pylist()) == sorted(
-        [*PUBLIC, "brain", "entity_parents", "offline_entities"]
+        [*PUBLIC, "brain", "entity_parents", "offline_entities", "archived_entities", "table_memory"]
     )
     assert sorted(game.guest(query).column(0).to_pylist()) == PUBLIC
 

@@ -17,6 +17,7 @@ from worldstore.declare.stored import StoredSchema, stored_schema, stored_tables
 from worldstore.engine import idempotency
 from worldstore.engine.builtin_reducers import builtin_reducers
 from worldstore.engine.caller import ADMIN_CALLER, Caller
+from worldstore.engine.ceiling import Ceiling
 from worldstore.engine.clock import Clock, nanosecond_reader
 from worldstore.engine.constraints import check_constraints
 from worldstore.engine.events import run_event_hooks
@@ -44,7 +45,7 @@ class Engine:
         """Every checker of a static reference holds this very dict, so a reload changes it in place."""
         self.reducers = {s.name: Reducer(s, keys) for s in (*module.reducers.values(), *builtin_reducers())}
         self._time_ns = nanosecond_reader(clock)
-        self._max_record_bytes = module.config.limits.transaction_bytes
+        self._memory_bytes = module.config.limits.memory_bytes
         # Re-entrant so that a reducer that calls back into its world gets an error, and not a deadlock.
         self._lock = threading.RLock()
         self._busy = False
@@ -64,6 +65,9 @@ class Engine:
     def _use(self, state: State) -> None:
         self.state = state
         self._work = WriteSet(self.module, self.catalog, state, self._new_seed, open_transaction)
+        self.ceiling = None if self._memory_bytes is None else Ceiling(state, self._memory_bytes)
+        self._admitted_bytes = self.module.config.limits.transaction_bytes if self.ceiling is None else -1
+        """A record up to this size needs no `_admit`, so a commit pays nothing for a ceiling that is not set."""
 
     def empty_state(self, schema: StoredSchema | None = None) -> State:
         """Of the declared schema, or a plain one of another."""
@@ -80,6 +84,7 @@ class Engine:
         state.load_static_tables(self.module, twin.catalog.static_data.cells)
         twin._lock, twin._busy, twin._closed = threading.RLock(), False, False
         twin.folder, twin.log, twin.last_tx = None, Log(state.tx), state.tx
+        twin._memory_bytes = None
         twin._use(state)
         return twin
 
@@ -112,10 +117,10 @@ class Engine:
     ) -> int:
         """A transaction of the engine's. It logs all that it changes, `durability="checkpoint"` or not."""
         with self._lock:
-            work = self._begin(ADMIN_CALLER)
+            work = self._begin(ADMIN_CALLER, own=True)
             try:
                 self._run(work, blame, function, {})
-                return self._commit(work, name, arguments or {}, log_all=True)
+                return self._commit(work, name, arguments or {}, own=True)
             finally:
                 self._busy = False
                 self._end(work)
@@ -259,10 +264,12 @@ class Engine:
         self._use(self.folder.load(tx, self.empty_state) if tx else self.empty_state())
         self._trust_state = True
 
-    def _begin(self, caller: Caller) -> WriteSet:
+    def _begin(self, caller: Caller, own: bool = False) -> WriteSet:
         if self._busy or self._closed or self.log.failure is not None:
             self._check_open()
             raise self.log.error()
+        if self.ceiling is not None and not own:
+            self.ceiling.relieve(self)
         work, now = self._work, self._time_ns() // 1000
         if work.writes or work.extras is not None:  # An interrupt cut the last transaction's `_end` short.
             self._end(work)
@@ -294,7 +301,7 @@ class Engine:
             tx._work = ENDED
         return result
 
-    def _commit(self, work: WriteSet, name: str, arguments: Any, log_all: bool = False) -> int:
+    def _commit(self, work: WriteSet, name: str, arguments: Any, own: bool = False) -> int:
         state, extras = self.state, work.extras
         rows: list[RowChange] = []
         columns: tuple[ColumnChange, ...] = ()
@@ -315,11 +322,10 @@ class Engine:
         record = (
             state.codec.encode_rows(commit)
             if plain
-            else state.codec.encode(commit if log_all else logged_part(commit, state))
+            else state.codec.encode(commit if own else logged_part(commit, state))
         )
-        if len(record) > self._max_record_bytes:
-            message = f"The transaction takes {len(record)} bytes, and the limit is {self._max_record_bytes}."
-            raise LimitExceeded("transaction_too_large", message, "Split it, or raise limits.transaction_bytes.")
+        if len(record) > self._admitted_bytes:
+            self._admit(commit, len(record), own)
         try:
             state.apply(commit)
             self.log.append(record)
@@ -332,6 +338,13 @@ class Engine:
             raise
         self.last_tx = commit.tx
         return commit.tx
+
+    def _admit(self, commit: Commit, record_bytes: int, own: bool) -> None:
+        if record_bytes > (limit := self.module.config.limits.transaction_bytes):
+            message = f"The transaction takes {record_bytes} bytes, and the limit is {limit}."
+            raise LimitExceeded("transaction_too_large", message, "Split it, or raise limits.transaction_bytes.")
+        if self.ceiling is not None:
+            self.ceiling.admit(commit, own=own)
 
 
 def _seed_source(seed: int | None, opened_at_tx: int) -> Callable[[], bytes]:

@@ -76,9 +76,9 @@ def _rank(columns: list[str], usable: Filter) -> tuple[int, int]:
 
 
 def _by_entity(row_map: RowMap, bounds: Bounds) -> Array | None:
-    low, high = _u64_range(bounds)
+    low, high = u64_range(bounds)
     if bounds.cells is not None:
-        entities = _u64_cells(bounds)
+        entities = u64_cells(bounds)
     elif high - low < MAX_LOOKUP_ROWS:
         entities = list(range(low, high + 1))
     else:
@@ -101,8 +101,8 @@ def rows_of_entities(row_map: RowMap, entities: Sequence[int] | Array) -> Array:
 
 def _by_chunk(tree: ChunkTree, bounds: Bounds) -> Array | None:
     if bounds.cells is not None:
-        return tree.rows_in_chunks(_u64_cells(bounds)) if len(bounds.cells) <= MAX_LOOKUP_ROWS else None
-    low, high = _u64_range(bounds)
+        return tree.rows_in_chunks(u64_cells(bounds)) if len(bounds.cells) <= MAX_LOOKUP_ROWS else None
+    low, high = u64_range(bounds)
     if (high - low) >> grid.AXIS_BITS >= MAX_LOOKUP_STRIPS:
         return tree.rows_between(low, high) if tree.count <= MAX_LOOKUP_ROWS else None
     # A strip at a time, so that a range over most of the world is given up early.
@@ -114,11 +114,11 @@ def _by_chunk(tree: ChunkTree, bounds: Bounds) -> Array | None:
     return np.concatenate(parts)
 
 
-def _u64_range(bounds: Bounds) -> tuple[int, int]:
+def u64_range(bounds: Bounds) -> tuple[int, int]:
     return max(bounds.low or 0, 0), t.U64.high if bounds.high is None else min(bounds.high, t.U64.high)
 
 
-def _u64_cells(bounds: Bounds) -> list[int]:
+def u64_cells(bounds: Bounds) -> list[int]:
     return [cell for cell in bounds.listed() if cell >= 0]
 
 

@@ -35,7 +35,7 @@ class SqlEngine:
         self._engine = engine
         self._limits = engine.module.config.limits
         self._sandbox = Sandbox(self._limits)
-        self._relations = {admin: visible_relations(engine.module.tables, admin=admin) for admin in (True, False)}
+        self._relations = {admin: visible_relations(engine, admin=admin) for admin in (True, False)}
         self._cached_plan = lru_cache(MAX_CACHED_PLANS)(self._plan)
         self._output_types = cache(self._find_output_types)
         self._function_names = cache(self._find_function_names)

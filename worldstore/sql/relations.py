@@ -21,7 +21,8 @@ from worldstore.tables.table import Table
 
 _TEXT: t.Type = t.StrType()
 _TAGS: t.Type = t.ListType(_TEXT)
-_JSON = pa.json_(pa.large_string())
+JSON = pa.json_(pa.large_string())
+KIND_COLUMNS = {"archetype": _TEXT, "variant": _TEXT, "persistence": _TEXT, "tags": _TAGS}
 
 
 class Pins:
@@ -59,7 +60,7 @@ class Relation(ABC):
         """The columns `names` of at least the rows that pass any of `filters`. Keeps nothing of `tables`."""
 
 
-def _rows_by(table: Table, filters: Sequence[Filter], column: str, stored_as: str) -> Array | None:
+def rows_by(table: Table, filters: Sequence[Filter], column: str, stored_as: str) -> Array | None:
     """A look-up in a table by the one column that a view shares with it."""
     found = find_rows(table, [{stored_as: wanted[column]} if column in wanted else {} for wanted in filters])
     return None if found is None else found.rows
@@ -87,7 +88,7 @@ class Chunks(Relation):
 
     def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
         table = tables[self._table]
-        pinned = pins.add(table, _rows_by(table, filters, "chunk_index", "chunk_index"))
+        pinned = pins.add(table, rows_by(table, filters, "chunk_index", "chunk_index"))
         return Pinned(lambda: self._count(pinned).select(names))
 
     def _count(self, pinned: PinnedRows) -> pa.Table:
@@ -109,7 +110,7 @@ class Events(Relation):
         return _with_json(super().empty())
 
     def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
-        pinned = pins.add(tables["_events"], _rows_by(tables["_events"], filters, "sequence", "entity_id"))
+        pinned = pins.add(tables["_events"], rows_by(tables["_events"], filters, "sequence", "entity_id"))
         return Pinned(lambda: self._convert(pinned, names))
 
     def _convert(self, pinned: PinnedRows, names: Sequence[str]) -> pa.Table:
@@ -121,15 +122,14 @@ class Events(Relation):
 
 def _with_json(events: pa.Table) -> pa.Table:
     at = events.schema.get_field_index("payload")
-    return events if at < 0 else events.set_column(at, "payload", events.column(at).cast(_JSON))
+    return events if at < 0 else events.set_column(at, "payload", events.column(at).cast(JSON))
 
 
 class Entities(Relation):
     """The entities that have one of `components`, or all."""
 
     def __init__(self, components: Sequence[str] | None) -> None:
-        shared = {"archetype": _TEXT, "variant": _TEXT, "persistence": _TEXT, "tags": _TAGS}
-        super().__init__("entities", {"entity_id": t.ENTITY, **shared, "owner": t.IdentityType()})
+        super().__init__("entities", {"entity_id": t.ENTITY, **KIND_COLUMNS, "owner": t.IdentityType()})
         self._components = components
 
     def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
@@ -144,12 +144,12 @@ class Entities(Relation):
         # A component that every entity has makes the others moot.
         if self._components is not None and all(len(tables[c]) < len(tables["_entities"]) for c in self._components):
             shown = [pin(name) for name in self._components if len(tables[name])]
-        return Pinned(lambda: _entities(names, _having(entities.to_arrow(), shown), kinds, owners))
+        return Pinned(lambda: with_kinds(names, _having(entities.to_arrow(), shown), kinds, owners))
 
     @staticmethod
     def _look_up(tables: Mapping[str, Table], filters: Sequence[Filter]) -> Array | None:
         for name, column in (("_entities", "entity_id"), ("_owners", "owner")):
-            if (rows := _rows_by(tables[name], filters, column, column)) is not None:
+            if (rows := rows_by(tables[name], filters, column, column)) is not None:
                 return tables[name].pages.gather(rows, [0])[0]
         return None
 
@@ -162,7 +162,7 @@ def _having(entities: pa.Table, components: Sequence[PinnedRows] | None) -> pa.T
     return entities.filter(mask)
 
 
-def _entities(names: Sequence[str], entities: pa.Table, kinds: PinnedRows, owners: PinnedRows | None) -> pa.Table:
+def with_kinds(names: Sequence[str], entities: pa.Table, kinds: PinnedRows, owners: PinnedRows | None) -> pa.Table:
     """What kinds share is dictionary-encoded, with the kind column as indexes, so it costs nothing per entity."""
     columns = {"entity_id": entities["entity_id"]}
     if shared := [name for name in names if name not in ("entity_id", "owner")]:

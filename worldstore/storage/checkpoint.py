@@ -15,9 +15,10 @@ from worldstore.declare.stored import StoredSchema
 from worldstore.errors import DamagedData
 from worldstore.storage import duckdb_file, envelope
 from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder, publish, sync_file
-from worldstore.storage.state import State
+from worldstore.storage.state import SPILLED_TABLE, State
 from worldstore.tables import spilled_table
 from worldstore.tables.pinned import PinnedRows
+from worldstore.tables.table import Table
 
 if TYPE_CHECKING:
     import duckdb
@@ -29,6 +30,8 @@ COPY_SUFFIX = ".copy.duckdb"
 _NAME = re.compile(r"([0-9]{20})-([0-9a-f]{64})(\.copy)?\.duckdb")
 _INFO_TABLE = "_checkpoint"
 _BATCH_ROWS = 1 << 18
+_ROW_GROUP_ROWS = 122_880
+"""DuckDB's unit of storage."""
 
 
 class CheckpointInfo(msgspec.Struct, frozen=True):
@@ -70,6 +73,7 @@ def scratch_database(files: Files, scratch: Path, info: CheckpointInfo, tables: 
     _remove_scratch(files, scratch)
     try:
         with duckdb_file.creating(scratch) as database:
+            database.execute("set write_buffer_row_group_count = 1")  # It would hold five in memory.
             text = msgspec.json.encode(info).decode()
             _create(database, _INFO_TABLE, pa.table({"format": [envelope.FORMAT_VERSION], "info": [text]}))
             for rows in tables:
@@ -92,14 +96,27 @@ def load_checkpoint(path: Path, empty_state: Callable[[CheckpointInfo], State]) 
     with duckdb_file.reading(path) as database:
         info = _read_info(database, path)
         state = empty_state(info)
+        spilled_rows = 0
         for table in state.stored.values():
-            columns = table.schema.stored_columns
-            batch_rows = spilled_table.BATCH_ROWS if isinstance(table, spilled_table.SpilledTable) else _BATCH_ROWS
-            for batch in database.sql(f"from main.{_quoted(table.schema.name)}").to_arrow_reader(batch_rows):
-                arrays = [arrow_form.from_arrow(column.type, batch[column.name]) for column in columns]
-                table.insert_many(arrays[0] if table.first_field else None, arrays[table.first_field :])
+            rows = database.sql(f"from main.{_quoted(table.schema.name)}")
+            if table.schema.name == SPILLED_TABLE:
+                ((spilled_rows,),) = rows.aggregate("count(*)").fetchall()
+            else:
+                _insert(table, rows.to_arrow_reader(_BATCH_ROWS))
+    for first in range(0, spilled_rows, _ROW_GROUP_ROWS):
+        with duckdb_file.reading(path) as database:  # DuckDB keeps all that it has read until it is closed.
+            rows = database.sql(
+                f"from main.{SPILLED_TABLE} where rowid >= {first} and rowid < {first + _ROW_GROUP_ROWS}"
+            )
+            _insert(state.by_name[SPILLED_TABLE], rows.to_arrow_reader(spilled_table.BATCH_ROWS))
     state.tx, state.time = info.tx, info.time
     return state
+
+
+def _insert(table: Table, batches: Iterable[pa.RecordBatch]) -> None:
+    for batch in batches:
+        arrays = [arrow_form.from_arrow(column.type, batch[column.name]) for column in table.schema.stored_columns]
+        table.insert_many(arrays[0] if table.first_field else None, arrays[table.first_field :])
 
 
 def read_info(path: Path) -> CheckpointInfo:

@@ -1,7 +1,7 @@
 """The spatial index: a B-tree from chunk index to the rows in that chunk."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,10 @@ class ChunkTree:
     @property
     def nbytes(self) -> int:
         return self.entities.nbytes + self.points.nbytes + self.chunks.nbytes + 2 * self._places.nbytes
+
+    @property
+    def occupied(self) -> Collection[int]:
+        return self._members
 
     def _reserve(self, capacity: int) -> None:
         for name in ("entities", "points", "chunks", "_places"):
