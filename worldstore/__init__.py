@@ -58,6 +58,7 @@ from worldstore.errors import (
     InvalidArguments,
     InvalidWorld,
     LimitExceeded,
+    MigrationFailed,
     NotFound,
     QueryError,
     ReducerFailed,
@@ -68,6 +69,7 @@ from worldstore.errors import (
     UsageError,
 )
 from worldstore.history import Restored, Snapshot, Snapshots
+from worldstore.migrate import Migration, MigrationReport, migrate_folder
 from worldstore.world.access import Access
 from worldstore.world.history import Past
 from worldstore.world.validation import validate
@@ -97,6 +99,9 @@ __all__ = [
     "InvalidWorld",
     "LimitExceeded",
     "ManualClock",
+    "Migration",
+    "MigrationFailed",
+    "MigrationReport",
     "Module",
     "NotFound",
     "OnDelete",
@@ -136,6 +141,7 @@ __all__ = [
     "i16",
     "i32",
     "i64",
+    "migrate_folder",
     "on_add",
     "on_event",
     "on_init",

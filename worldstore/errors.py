@@ -119,7 +119,20 @@ class FolderLocked(Error):
 
 
 class SchemaChanged(Error):
-    """The declared schema is not the one that the data folder was written with."""
+    """Stored rows cannot be brought to the declared schema. Nothing was changed."""
+
+    differences: tuple[str, ...] = ()
+    """What stands in the way, one phrase each."""
+    starter: str | None = None
+    """The text of a migration file to start from, where one would help. The message ends with it."""
+
+    def __str__(self) -> str:
+        # Nothing may follow the starter, which is there to be copied.
+        return self.message.replace("\n\n", f"\n{self.hint}\n\n", 1) if self.starter else super().__str__()
+
+
+class MigrationFailed(SchemaChanged):
+    """A migration file raised, which is then the `__cause__`, or left a value that its column cannot hold."""
 
 
 class DamagedData(Error):

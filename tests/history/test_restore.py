@@ -95,11 +95,11 @@ class Hat(ws.Component):
 
 
 def test_what_cannot_be_restored_changes_nothing(world, tmp_path):
-    with open_village(tmp_path / "other", Hat) as other:
+    with open_village(tmp_path / "other", region=2) as other:
         path = other.snapshots.create("one").path
     world.call(settle)
     before = state(world)
-    with pytest.raises(ws.SchemaChanged, match="hat"):
+    with pytest.raises(ws.SchemaChanged, match="region"):
         world.restore(path)
     for source in ("missing", str(path), tmp_path / "missing", tmp_path):
         with pytest.raises(ws.NotFound):

@@ -11,7 +11,7 @@ import msgspec
 import typer
 from typer import Argument, BadParameter, Option
 
-from worldstore.cli import archetype_view, history_commands, inputs, views
+from worldstore.cli import archetype_view, history_commands, inputs, migrate_command, views
 from worldstore.cli.connecting import Connection, connect, given_token
 from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
 from worldstore.cli.reporting import reporting, world_prints_to_stderr
@@ -219,3 +219,4 @@ def log(
 app.add_typer(history_commands.snapshot, name="snapshot")
 app.command()(history_commands.restore)
 app.command()(history_commands.verify)
+app.command()(migrate_command.migrate)

@@ -2,7 +2,7 @@
 
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from enum import Enum, Flag
 from typing import Annotated, Any
@@ -11,7 +11,7 @@ import msgspec
 
 from worldstore.declare import types as t
 from worldstore.declare.identity import Identity
-from worldstore.declare.marks import Bind, Entity, Mark, OnDelete, RefTarget
+from worldstore.declare.marks import Bind, Entity, Mark, OnDelete, RefTarget, RenamedFrom, former_names
 from worldstore.declare.rows import Row, StaticTable, declaration_of, snake_case
 
 _PLAIN: dict[object, t.Type] = {
@@ -60,9 +60,12 @@ class Reader:
             raise BadAnnotation(f"Two fields of {cls.__name__} differ only in case, which SQL ignores.")
         self._open_records.append(cls)
         try:
-            return t.RecordType(cls, tuple(self._nested_field(cls, name, depth) for name in cls.__struct_fields__))
+            fields = tuple(self._nested_field(cls, name, depth) for name in cls.__struct_fields__)
         finally:
             self._open_records.pop()
+        for name, problem in wrong_renames(fields):
+            raise BadAnnotation(f"In {cls.__name__}.{name}: {problem}")
+        return t.RecordType(cls, fields)
 
     def marked(self, annotation: Any, scope: dict[str, Any], depth: int = 0) -> tuple[t.Type, tuple[object, ...]]:
         """The type, and the field marks on it."""
@@ -80,7 +83,7 @@ class Reader:
             field = self.field(cls, name, depth + 1)
         except BadAnnotation as error:
             raise BadAnnotation(f"In {cls.__name__}.{name}: {error.message}", error.repair) from error
-        if field.marks and not self._allow_any:
+        if not self._allow_any and not all(isinstance(mark, RenamedFrom) for mark in field.marks):
             raise BadAnnotation(f"{cls.__name__}.{name} has a field mark, but is nested.", "Mark a column instead.")
         return field
 
@@ -127,7 +130,9 @@ class Reader:
                 kind = self._reference(extra.table)
             elif extra is OnDelete:
                 raise BadAnnotation("ws.OnDelete needs a policy.", "Use ws.OnDelete.CASCADE, CLEAR or RESTRICT.")
-            elif isinstance(extra, Mark | OnDelete | Bind):
+            elif extra is RenamedFrom or (isinstance(extra, RenamedFrom) and not all(map(is_name, extra.names))):
+                raise BadAnnotation("ws.RenamedFrom needs the old name.", 'Write ws.RenamedFrom("old_name").')
+            elif isinstance(extra, Mark | OnDelete | Bind | RenamedFrom):
                 if marks is None:
                     raise BadAnnotation("A field mark is inside a nested type.", "Mark a whole column instead.")
                 marks.append(extra)
@@ -152,6 +157,21 @@ class Reader:
         cases.sort(key=lambda case: case.__name__)
         union = t.UnionType(tuple(self.record(case, depth + 1) for case in cases))
         return union if len(cases) == len(members) else t.OptionalType(union)
+
+
+def is_name(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier()
+
+
+def wrong_renames(fields: Iterable[t.Field]) -> Iterator[tuple[str, str]]:
+    """Each field whose `RenamedFrom` cannot be followed, and why."""
+    claimed: dict[str, str] = {}
+    for field in fields:
+        for old in former_names(field):
+            if old == field.name:
+                yield field.name, "It is marked as renamed from its own name."
+            elif claimed.setdefault(old, field.name) != field.name:
+                yield field.name, f"{claimed[old]} is also marked as renamed from {old!r}."
 
 
 def _default(cls: Any, name: str) -> Callable[[], Any] | None:

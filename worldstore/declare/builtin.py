@@ -113,7 +113,10 @@ class ArchivedRow(Component):
 
 
 class MigrationRow(Table, primary_key="number"):
-    """One change of schema, with all that it takes to put an older state through it again."""
+    """One change of schema, with all that it takes to put an older state through it again.
+
+    `tx` is 0 for one that came with another world's snapshot. `plan` is empty for the files that a world was born with.
+    """
 
     number: u32
     tx: u64

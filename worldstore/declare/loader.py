@@ -37,12 +37,14 @@ def load_folder(folder: str | os.PathLike[str]) -> Module:
         except OSError as error:
             raise InvalidWorld([Diagnostic(code="import_failed", message=f"{error}.")]) from error
         try:
-            module = Module(modules, static_data=root / "static_data", **config.model_dump())
+            migrations = root / "migrations" if (root / "migrations").is_dir() else None
+            module = Module(modules, static_data=root / "static_data", migrations=migrations, **config.model_dump())
         except InvalidWorld as error:
             problems += error.diagnostics
     if problems:
         raise InvalidWorld(relative_to(root, problems))
     module.folder = root
+    module.migrations = [dataclasses.replace(file, import_hook=imports.import_hook) for file in module.migrations]
     digests = sorted(hashlib.sha256(source).digest() for source in imports.sources.values())
     module.code_hash = hashlib.sha256(b"".join(digests)).digest()[:8]
     return module

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Annotated, Any, NewType, TypeVar
 
-from worldstore.declare.types import FloatType, IntType
+from worldstore.declare.types import Field, FloatType, IntType
 
 i8 = Annotated[int, IntType(8, signed=True)]
 i16 = Annotated[int, IntType(16, signed=True)]
@@ -57,6 +57,10 @@ class RenamedFrom:
 
     def __init__(self, name: str, *more: str) -> None:
         self.names = (name, *more)
+
+
+def former_names(field: Field) -> list[str]:
+    return [name for mark in field.marks if isinstance(mark, RenamedFrom) for name in mark.names]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from worldstore.declare import types as t
 from worldstore.declare.archetypes import Archetype
 from worldstore.declare.config import check_config
 from worldstore.declare.lazy_annotations import signature_of
+from worldstore.declare.migration_files import list_migrations
 from worldstore.declare.problems import Problems
 from worldstore.declare.reducers import Role, roles_of
 from worldstore.declare.schema import TableSchema
@@ -32,11 +33,18 @@ class Module:
     """A world made of plain Python objects.
 
     `declarations` are classes, decorated functions, archetypes, Python modules that hold those, or lists of them.
-    `static_data` is the folder of the CSV files, and `settings` are the keys of `world.toml`. Anything wrong raises
-    `InvalidWorld`, with every problem found. The attributes are the engine's own, and may change.
+    `static_data` is the folder of the CSV files, `migrations` that of the numbered migrations, and `settings` are the
+    keys of `world.toml`. Anything wrong raises `InvalidWorld`, with every problem found. The attributes are the
+    engine's own, and may change.
     """
 
-    def __init__(self, *declarations: Any, static_data: str | os.PathLike[str] | None = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        *declarations: Any,
+        static_data: str | os.PathLike[str] | None = None,
+        migrations: str | os.PathLike[str] | None = None,
+        **settings: Any,
+    ) -> None:
         self.config = check_config(settings)
         self.folder: Path | None = None
         self.static_data = None if static_data is None else Path(static_data)
@@ -63,6 +71,8 @@ class Module:
                 self._add_function(item, role, names, problems)
         self._check_references(classes, problems)
         self._check_requirements(problems)
+        self._check_renames(problems)
+        self.migrations = [] if migrations is None else list_migrations(Path(migrations), problems.found)
         problems.raise_if_any()
         self.code_hash = _bytecode_hash(found)
 
@@ -146,6 +156,15 @@ class Module:
                 if isinstance(kind, t.RefType) and kind.table not in static:
                     message = f"It refers to {kind.table}, which is not a static table of this world."
                     problems.add(owner, "unknown_table", message, field=field.name)
+
+    def _check_renames(self, problems: Problems) -> None:
+        claimed: dict[str, TableSchema] = {}
+        for table in self.tables:
+            for old in table.renamed_from:
+                if old == table.name:
+                    problems.add(table.cls, "invalid_option", "It is marked as renamed from its own name.")
+                elif (other := claimed.setdefault(old, table)) is not table:
+                    problems.add(table.cls, "invalid_option", f"{other.cls.__name__} is also renamed from {old!r}.")
 
     def _check_requirements(self, problems: Problems) -> None:
         schemas = {table.cls: table for table in self.tables}

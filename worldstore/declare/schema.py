@@ -57,6 +57,8 @@ class TableSchema:
     requires: tuple[type[Row], ...] = ()
     forbids: tuple[type[Row], ...] = ()
     source: str | None = None
+    renamed_from: tuple[str, ...] = ()
+    """The table names that stored rows may be under."""
 
     @cached_property
     def placement(self) -> SpatialSchema:

@@ -1,7 +1,6 @@
 """The schema as files hold it: plain data that describes the rows without the world's code."""
 
 import hashlib
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -60,27 +59,6 @@ def stored_tables(module: Module) -> dict[int, TableSchema]:
 
 def stored_schema(module: Module) -> StoredSchema:
     return StoredSchema(module.config.region, [_table(id, table) for id, table in stored_tables(module).items()])
-
-
-def differences(stored: StoredSchema, declared: StoredSchema) -> list[str]:
-    """What the declared schema changes, one phrase each."""
-    found = [f"region was {stored.region} and is now {declared.region}"] if stored.region != declared.region else []
-    return [*found, *_compare("table ", stored.tables, declared.tables)]
-
-
-def _compare(prefix: str, stored: list[Any], declared: list[Any]) -> Iterator[str]:
-    was, now = ({item.name: item for item in items} for items in (stored, declared))
-    yield from (f"{prefix}{name} is new" for name in now if name not in was)
-    yield from (f"{prefix}{name} is no longer declared" for name in was if name not in now)
-    if was.keys() == now.keys() and list(was) != list(now):
-        yield f"{prefix}* are in another order"
-    for name in (name for name in was if name in now):
-        for part in was[name].__struct_fields__:
-            old, new = getattr(was[name], part), getattr(now[name], part)
-            if part == "columns":
-                yield from _compare(f"column {name}.", old, new)
-            elif part != "id" and old != new:
-                yield f"{prefix}{name} had {part} {old!r} and now has {new!r}"
 
 
 def _table(id: int, table: TableSchema) -> StoredTable:

@@ -10,9 +10,9 @@ import msgspec
 
 from worldstore.declare import json_form, rows, values
 from worldstore.declare import types as t
-from worldstore.declare.annotations import BadAnnotation, Reader
+from worldstore.declare.annotations import BadAnnotation, Reader, is_name, wrong_renames
 from worldstore.declare.config import Config
-from worldstore.declare.marks import AutoIncrement, Bind, Index, OnDelete, Unique
+from worldstore.declare.marks import AutoIncrement, Bind, Index, OnDelete, Unique, former_names
 from worldstore.declare.problems import Problems
 from worldstore.declare.schema import IndexSchema, Kind, SpatialSchema, TableSchema
 from worldstore.errors import quote, suggest
@@ -24,10 +24,10 @@ _INDEXED = ("public", "indexes", "unique")
 _KINDS: dict[type[rows.Row], tuple[Kind, tuple[str, ...]]] = {
     rows.Component: (
         "component",
-        (*_INDEXED, "key", "spatial", "space", "requires", "forbids", "durability", "history"),
+        (*_INDEXED, "key", "spatial", "space", "requires", "forbids", "durability", "history", "renamed_from"),
     ),
-    rows.Table: ("table", (*_INDEXED, "primary_key", "history")),
-    rows.Singleton: ("singleton", ("public", "history")),
+    rows.Table: ("table", (*_INDEXED, "primary_key", "history", "renamed_from")),
+    rows.Singleton: ("singleton", ("public", "history", "renamed_from")),
     rows.StaticTable: ("static", (*_INDEXED, "source")),
     rows.Event: ("event", ("public", "history")),
 }
@@ -84,7 +84,10 @@ class TableBuilder:
             requires=self._components("requires"),
             forbids=self._components("forbids"),
             source=self._source(),
+            renamed_from=self._renamed_from(),
         )
+        for name, problem in wrong_renames(schema.fields):
+            self._report("invalid_mark", problem, field=name)
         for position, field in enumerate(schema.fields):
             self._check_name(field, schema)
             self._check_marks(field, position, schema)
@@ -144,6 +147,7 @@ class TableBuilder:
                 "A yaw or a scale needs a float field.",
             ),
             (field.marks and self._kind == "event", "An event's fields take no marks."),
+            (former_names(field) and self._kind == "static", "A static table is not stored. Rename its CSV column."),
             (len(policies) > 1, "A field takes one delete policy."),
             (policies and t.required(field.type) != t.ENTITY, "A delete policy needs a ws.Entity field."),
             (policies and self._kind == "static", "A static table cannot refer to entities."),
@@ -184,6 +188,14 @@ class TableBuilder:
         if not isinstance(source, str) or not source:
             self._report("invalid_option", "A static table needs its file.", 'Add source="name.csv".')
         return str(source)
+
+    def _renamed_from(self) -> tuple[str, ...]:
+        given = self._options.get("renamed_from", ())
+        names = given if isinstance(given, tuple | list) else (given,)
+        if not all(is_name(name) and not name.startswith("_") for name in names):
+            self._report("invalid_option", f"renamed_from takes class or table names, not {quote(given)}.")
+            return ()
+        return tuple(map(rows.snake_case, names))
 
     def _columns(self, option: str, names: Any) -> tuple[int, ...]:
         """The positions of the fields that an option names, or nothing if it is wrong."""

@@ -5,6 +5,7 @@ from functools import partial
 
 from worldstore.catalog.catalog import Catalog
 from worldstore.engine import restarting
+from worldstore.engine.applied_migrations import count_all_as_applied
 from worldstore.engine.engine import Engine
 from worldstore.engine.following import follow_catalog, note_data_hash
 from worldstore.engine.transaction import Transaction
@@ -31,6 +32,15 @@ def start(engine: Engine) -> list[str]:
     return warnings
 
 
+def start_within_migration(detached: Engine) -> None:
+    """What `start` would do next, so that a migration after which the world would not open is never stored."""
+    tx = detached.state.tx
+    _end_session(detached)
+    detached.state.tx = tx  # All of it is the migration's one transaction.
+    detached.run_own("world.reload", lambda tx: follow_catalog(tx._work, running=False))
+    detached.state.tx = tx
+
+
 def reload(engine: Engine, catalog: Catalog) -> None:
     """Switch to `catalog` in one transaction, or raise and change nothing."""
     with engine.trying_catalog(catalog):
@@ -41,6 +51,7 @@ def reload(engine: Engine, catalog: Catalog) -> None:
 def _initialise(tx: Transaction) -> None:
     work = tx._work
     note_data_hash(work)
+    count_all_as_applied(work)
     for schema in work.module.tables:
         if schema.kind == "singleton":
             tx.table(schema.name).upsert(schema.cls())

@@ -1,22 +1,27 @@
 """Checks a world folder without opening its data."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from worldstore.catalog.catalog import Catalog
-from worldstore.declare.loader import load_folder
+from worldstore.declare.loader import load_folder, relative_to
+from worldstore.declare.migration_files import broken_migrations
 from worldstore.errors import Diagnostic, InvalidWorld
 
 
 def validate(folder: str | os.PathLike[str] = ".") -> list[Diagnostic]:
-    """Every problem in the settings and declarations or, once those are sound, in the static data and archetypes.
+    """Every problem in the settings and declarations or, once those are sound, in the other files.
 
-    The world can be opened if none has the severity "error".
+    A new world can be opened if none has the severity "error".
     """
+    broken: list[Diagnostic] = []
     try:
-        return Catalog(load_folder(folder)).warnings
+        module = load_folder(folder)
+        broken = relative_to(Path(folder).resolve(), broken_migrations(module.migrations))
+        return [*broken, *Catalog(module).warnings]
     except InvalidWorld as error:
-        return list(error.diagnostics)
+        return [*broken, *error.diagnostics]
 
 
 def explain(folder: str | os.PathLike[str], archetype: str) -> dict[str, Any]:
