@@ -1,7 +1,7 @@
 """Losing and regaining hit points."""
 
 import worldstore as ws
-from schema.creatures import Died, Health
+from schema.creatures import Creature, DeathToll, Died, Health
 
 
 @ws.reducer(public=True)
@@ -24,6 +24,13 @@ def heal(tx: ws.Transaction, target: ws.Entity, amount: int) -> int:
     current = min(health.maximum, health.current + amount)
     tx.patch(target, Health, current=current)
     return current
+
+
+@ws.on_event(Died)
+def count_death(tx: ws.Transaction, event: Died) -> None:
+    if creature := tx.find(event.victim, Creature):
+        toll = tx.table(DeathToll).find(creature.monster) or DeathToll(creature.monster)
+        tx.table(DeathToll).upsert(DeathToll(toll.monster, toll.deaths + 1))
 
 
 def check_amount(amount: int) -> None:

@@ -36,6 +36,13 @@ class Died(ws.Event, public=True):
     victim: ws.Entity
 
 
+class DeathToll(ws.Table, primary_key="monster", public=True):
+    """How many of each monster have died."""
+
+    monster: ws.Ref[Monster]
+    deaths: int = 0
+
+
 @ws.archetypes
 def monsters(data: ws.StaticData) -> Iterator[ws.Archetype]:
     for monster in data.table(Monster):

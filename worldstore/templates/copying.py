@@ -6,7 +6,7 @@ from pathlib import Path
 
 from worldstore.errors import UsageError
 
-BUNDLED_WORLD = ("schema", "reducers", "static_data", "world.toml")
+BUNDLED_WORLD = ("schema", "reducers", "migrations", "static_data", "world.toml")
 """At the root of a checkout. pyproject.toml copies them into `realm/` in a wheel."""
 
 _HERE = Path(__file__).parent
