@@ -22,7 +22,7 @@ def test_new_tables_columns_and_indexes_and_another_order(save):
             assert list(tx.table(health).where(current=7)) == [(1, health(MoreMoods.ANGRY, 7, ["new"]))]
             assert (tx.table(weather).get(), list(tx.query(armor))) == (weather(0.5), [])
         assert [(snapshot.name, snapshot.tx) for snapshot in world.snapshots.list()] == [("before-migrate-2", 2)]
-        assert (world.tx, world.log(after=2)["transactions"][0]["reducer"]) == (3, "world.migrate")
+        assert (world.tx, world.log()["transactions"][-1]["reducer"]) == (3, "world.migrate")
         assert "column health.tags is new" in world.warnings[0]
     with save.open(health, armor, weather) as world:
         assert (world.tx, world.warnings) == (3, [])

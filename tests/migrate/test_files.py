@@ -218,3 +218,8 @@ def test_a_dry_run_finds_failures_and_writes_nothing(boxes):
     with pytest.raises(ws.MigrationFailed):
         ws.migrate_folder(boxes.module(component("Box", n=ws.u8)), boxes.data, dry_run=True)
     assert contents(boxes.data) == before
+
+
+def test_a_singleton_keeps_its_one_row(boxes):
+    boxes.write("0001_empty", 'm.sql("delete from moon")')
+    assert boxes.refusal(Box, singleton("Moon", phase=(int, 0))).differences == ("the singleton moon has 0 rows",)

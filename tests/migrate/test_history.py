@@ -8,7 +8,6 @@ import worldstore as ws
 from tests.migrate.saves import SERIAL, Save, component, query, table, was
 from worldstore import migrate
 from worldstore.catalog.catalog import Catalog
-from worldstore.history import moments
 
 First = component("Box", a=int)
 
@@ -88,7 +87,9 @@ def test_a_moment_that_breaks_a_later_constraint_cannot_be_restored(save):
     with save.open(component("Box", a=Annotated[int, ws.Unique])) as world:
         with pytest.raises(ws.SchemaChanged, match="unique"):
             world.restore(to=2)
-        read = migrate.bring_forward(world._engine, moments.state_at(world._engine, 2), "then", strict=False)
+        read = migrate.bring_forward(
+            world._engine, world._engine.stored.load(2, world._engine.empty_state), "then", strict=False
+        )
         assert len(read.by_name["box"]) == 2
 
 

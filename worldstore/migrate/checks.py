@@ -70,7 +70,7 @@ def check_constraints(state: State) -> None:
 
 def _check_keys(space: Workspace, sheet: Sheet, target: StoredTable) -> Iterator[str]:
     if target.kind == "singleton":
-        if len(sheet) != 1:
+        if sheet.touched and len(sheet) != 1:
             yield f"the singleton {target.name} has {len(sheet)} rows"
     elif sheet.touched or sheet.origin in space.dormant or target.primary_key != sheet.shape.primary_key:
         for _, row in _repeats([sheet[name] for name in key_names(target)]):
