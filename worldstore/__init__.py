@@ -69,6 +69,8 @@ from worldstore.errors import (
     UsageError,
 )
 from worldstore.history import Restored, Snapshot, Snapshots
+from worldstore.history.compaction import Compacted
+from worldstore.history.export import Exported
 from worldstore.migrate import Migration, MigrationReport, migrate_folder
 from worldstore.world.access import Access
 from worldstore.world.history import Past
@@ -84,6 +86,7 @@ __all__ = [
     "Busy",
     "Child",
     "Columns",
+    "Compacted",
     "Component",
     "ConstraintViolation",
     "DamagedData",
@@ -91,6 +94,7 @@ __all__ = [
     "Entity",
     "Error",
     "Event",
+    "Exported",
     "FolderLocked",
     "Forbidden",
     "Identity",

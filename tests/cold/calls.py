@@ -4,7 +4,6 @@ import pytest
 
 import worldstore as ws
 from tests.archetypes.zoo import Health, Model, Position
-from worldstore.history.verifying_archived import check_archived
 
 BOAR = ws.Archetype("game:boar", Position(), Health(5, 5), Model(), tags=["beast"], spatial_layers=["ground"])
 DEN = ws.Archetype("game:den", Position(), children={"guard": ws.Child("game:boar", offset=(40, 0, 0))})
@@ -22,10 +21,6 @@ def refusal(world, method, *arguments):
         getattr(tx, method)(*arguments)
     assert world.tx == before
     return raised.value
-
-
-def problems(world):
-    return [*world.verify(), *check_archived(world._engine)]
 
 
 def memory(world, column="bytes"):

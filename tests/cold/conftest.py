@@ -1,7 +1,7 @@
 import pytest
 
 from tests.archetypes.zoo import Zoo
-from tests.cold.calls import BOAR, DEN, problems
+from tests.cold.calls import BOAR, DEN
 
 
 @pytest.fixture
@@ -13,4 +13,4 @@ def zoo(tmp_path):
 def world(zoo):
     with zoo.open(BOAR, DEN) as world:
         yield world
-        assert problems(world) == []
+        assert world.verify() == []

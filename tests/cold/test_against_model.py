@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pytest
 
 from tests.archetypes.zoo import Health, Links, Position
-from tests.cold.calls import BOAR, problems
+from tests.cold.calls import BOAR
 from tests.history.village import kill
 
 
@@ -118,6 +118,6 @@ def test_a_random_history(zoo, seed):
                     world.restore(name := rng.choice(sorted(saved)))
                     model = copy.deepcopy(saved[name])
             compare(world, model)
-        assert problems(world) == []
+        assert world.verify() == []
     finally:
         kill(world)

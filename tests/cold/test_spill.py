@@ -10,7 +10,7 @@ import pytest
 
 import worldstore as ws
 from tests.archetypes.zoo import Model, column
-from tests.cold.calls import do, memory, problems, refusal
+from tests.cold.calls import do, memory, refusal
 from worldstore.storage import checkpoint
 from worldstore.tables import mapped_text, spill, spilled_table
 
@@ -71,7 +71,7 @@ def test_a_full_disk_keeps_records_in_memory_until_it_has_room(world, monkeypatc
         entities = archived(world, 200)
         assert (memory(world, "disk_bytes"), caplog.text.count("stay in memory")) == (1000, 1)
         assert memory(world) > 100_000
-        assert (assets(world, entities[:3]), problems(world)) == ([0, 1, 2], [])
+        assert (assets(world, entities[:3]), world.verify()) == ([0, 1, 2], [])
     archived(world, 1)
     assert memory(world) < 50_000 < memory(world, "disk_bytes")
     assert assets(world, entities[3:]) == list(range(3, 200))
@@ -84,9 +84,9 @@ def test_a_damaged_record_is_never_used_and_reopening_mends_it(tmp_path):
         os.pwrite(file._descriptor, b"7", 400)
         error = refusal(world, "revive", first)
         assert (error.code, "reopen" in error.hint) == ("damaged_data", True)
-        for read in (lambda: world.sql("from archived_entities"), lambda: problems(world)):
-            with pytest.raises(ws.DamagedData, match=f"entity {first} does not match"):
-                read()
+        with pytest.raises(ws.DamagedData, match=f"entity {first} does not match") as raised:
+            world.sql("from archived_entities")
+        assert raised.value.message in world.verify()
         for write in (world.checkpoint, lambda: world.snapshots.create("bad")):
             with pytest.raises(ws.StorageFailed, match="does not match its checksum"):
                 write()

@@ -4,7 +4,7 @@ import pytest
 
 import worldstore as ws
 from tests.archetypes.zoo import Anim, Brain, Diet, Health, Label, Links, Model, Position, column, spawn
-from tests.cold.calls import BOAR, DEN, do, problems, refusal
+from tests.cold.calls import BOAR, DEN, do, refusal
 from worldstore.history.verifying_archived import check_archived
 
 
@@ -75,7 +75,7 @@ def test_a_restart_treats_archived_entities_like_live_ones(zoo):
         do(world, "revive_many", cold[2:])
         for one, other in zip(live[2:], cold[2:], strict=True):
             assert world.entity(other)["components"] == world.entity(one)["components"]
-        assert (world.get(cold[4], Health), world.find(cold[4], Anim), problems(world)) == (Health(5, 5), None, [])
+        assert (world.get(cold[4], Health), world.find(cold[4], Anim), world.verify()) == (Health(5, 5), None, [])
 
 
 def test_chunks_follow_a_new_chunk_size(zoo):

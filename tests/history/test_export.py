@@ -14,7 +14,7 @@ from tests.history.s3 import SECRET
 from tests.history.village import Purse, banish, kill, open_village, pay, settle
 from tests.server.process import wait_until
 from tests.storage.disks import Disk, Fault
-from worldstore.history.export import Exported, Exporter, ledger
+from worldstore.history.export import Exporter, ledger
 from worldstore.storage.files import Files
 
 VIEWS = ("transactions", "events", "purse_changes", "receipt_changes", "mint_changes", "entities_changes", "purse")
@@ -50,7 +50,7 @@ def test_it_is_incremental_across_compactions_restores_and_days(data, clock, tmp
         assert exported(out, "from purse_changes") == []
         world.call(settle)
         pay_times(world, 3)
-        assert world.export(out) == Exported(tx=5, transactions=4, events=3, changes=12)
+        assert world.export(out) == ws.Exported(tx=5, transactions=4, events=3, changes=12)
         pay_times(world, 3)
         clock.advance(86_400)
         pay_times(world, 1)
@@ -58,7 +58,7 @@ def test_it_is_incremental_across_compactions_restores_and_days(data, clock, tmp
         world.restore(to=4)
         world.call(banish, who=world.call(settle))
         assert world.export(out).events == 4
-        assert world.export(out) == Exported(world.tx, 0, 0, 0)
+        assert world.export(out) == ws.Exported(world.tx, 0, 0, 0)
         check_equal(world, out)
     assert [len(list(day.iterdir())) for day in sorted(out.glob("transactions/date=*"))] == [1, 1]
     changes = ds.dataset(out / "changes" / "table=purse", partitioning="hive").to_table()
@@ -148,7 +148,7 @@ def test_history_that_expired_first_is_not_passed_over(data, tmp_path):
         world.compact()
         with pytest.raises(ws.Error, match="ends at transaction 2, and those up to 4 are no longer kept"):
             world.export(tmp_path / "behind")
-        assert world.export(tmp_path / "new") == Exported(4, 0, 2, 0)
+        assert world.export(tmp_path / "new") == ws.Exported(4, 0, 2, 0)
         pay_times(world, 1)
         world.export(tmp_path / "new")
         check_equal(world, tmp_path / "new")

@@ -77,8 +77,8 @@ def state(world):
     """All that a restore rewinds, of a live world or a past one."""
     with world._engine.viewing() as work:
         tables = [table for table in work.state.stored.values() if table.schema.name not in ("_events", "_counters")]
-        columns = {t.schema.name: t.pages.gather(range(len(t)), range(len(t.schema.columns))) for t in tables}
-        return {name: sorted(zip(*(c.tolist() for c in found), strict=True)) for name, found in columns.items()}
+        columns = {t.schema.name: [c.to_pylist() for c in t.pin(range(len(t))).to_arrow().columns] for t in tables}
+        return {name: sorted(zip(*found, strict=True)) for name, found in columns.items()}
 
 
 def payments(world):

@@ -11,7 +11,7 @@ import msgspec
 import typer
 from typer import Argument, BadParameter, Option
 
-from worldstore.cli import archetype_view, history_commands, inputs, migrate_command, views
+from worldstore.cli import archetype_view, archive_commands, history_commands, inputs, migrate_command, views
 from worldstore.cli.connecting import Connection, connect, given_token
 from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
 from worldstore.cli.reporting import reporting, world_prints_to_stderr
@@ -114,7 +114,7 @@ def explain(
 def serve(
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8000,
-    watch: Annotated[bool, Option("--watch", help="Reload archetypes and CSV files when they change.")] = False,
+    watch: Annotated[bool, Option("--watch", help="Reload code, archetypes and CSV files when they change.")] = False,
     world: WorldFolder = None,
     data: DataFolder = None,
 ) -> None:
@@ -182,6 +182,7 @@ def sql(
     ] = None,
     csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
     as_of: Annotated[str | None, Option(metavar="TX|TIME", help="Query the world as it was then.")] = None,
+    history: Annotated[bool, Option("--history", help="See every transaction and change too.")] = False,
     world: WorldFolder = None,
     data: DataFolder = None,
     url: Url = None,
@@ -195,7 +196,7 @@ def sql(
         statement = inputs.text(inputs.or_stdin(query))
         parameters = inputs.query_parameters(statement, param or [])
         with connect(world, data, url, token) as connection:
-            reply = connection.sql(statement, parameters, as_of and inputs.text(as_of), csv=csv)
+            reply = connection.sql(statement, parameters, as_of and inputs.text(as_of), csv=csv, history=history)
         (show_document if as_json or csv else views.show_rows)(reply)
 
 
@@ -219,4 +220,6 @@ def log(
 app.add_typer(history_commands.snapshot, name="snapshot")
 app.command()(history_commands.restore)
 app.command()(history_commands.verify)
+app.command()(archive_commands.compact)
+app.command()(archive_commands.export)
 app.command()(migrate_command.migrate)

@@ -13,7 +13,7 @@ import typer
 from worldstore.cli.terminal import show_json, warn
 from worldstore.declare.loader import CODE_FOLDERS
 from worldstore.engine.caller import ADMIN_CALLER
-from worldstore.errors import Error, InvalidWorld, ReducerFailed
+from worldstore.errors import Error, InvalidWorld, ReducerFailed, SchemaChanged
 from worldstore.server.failures import error_to_json
 
 TRACEBACK_VARIABLE = "WORLDSTORE_TRACEBACK"
@@ -83,13 +83,16 @@ def _report(error: Error, as_json: bool) -> None:
         described.pop("traceback", None)
     if as_json:
         show_json({"error": described})
-    first, *rest = str(error.message).split("\n")
+    starter = error.starter if isinstance(error, SchemaChanged) else None
+    first, *rest = (error.message.partition("\n\n")[0] if starter else str(error.message)).split("\n")
     if isinstance(error, InvalidWorld) and rest:
         first, rest = "The world does not load.", [first, *rest]
     warn(f"error ({error.code}): {first}", *(f"  {line}" for line in rest), style="red")
     warn(*_places_in_world_code(str(described.get("traceback", ""))))
     if error.hint:
         warn(f"hint: {error.hint}")
+    if starter:  # Last and unindented, to be copied as it is.
+        warn("", *starter.splitlines())
 
 
 def _places_in_world_code(traceback: str) -> list[str]:

@@ -9,6 +9,7 @@ from worldstore.cli.terminal import show, warn
 from worldstore.errors import Error, InvalidWorld
 from worldstore.server import serve
 from worldstore.server.tokens import ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE
+from worldstore.world.gateway import Gateway
 
 
 def serve_folder(world_folder: Path | None, data: Path | None, host: str, port: int, *, watch: bool) -> None:
@@ -30,16 +31,16 @@ def serve_folder(world_folder: Path | None, data: Path | None, host: str, port: 
             )
 
         if watch:
-            world.watch(_report_reload)
+            Gateway(world).watch(_report_reload)
         serve(world, host, port, on_ready)
 
 
 def _report_reload(error: Error | None) -> None:
     if error is None:
-        warn("Reloaded the archetypes and the static data.")
+        warn("Reloaded the world.")
         return
     warn("The edit was not loaded, and the last good version stays.", style="red")
     if isinstance(error, InvalidWorld):
         views.list_diagnostics(error.diagnostics)
     else:
-        warn(f"error ({error.code}): {error}")
+        warn(*f"error ({error.code}): {error}".split("\n"))

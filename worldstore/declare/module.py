@@ -24,7 +24,7 @@ from worldstore.declare.table_builder import TABLE_BASES, TableBuilder, componen
 from worldstore.errors import quote
 
 RESERVED_TABLES = (
-    *("entities", "entity_parents", "offline_entities", "archived_entities"),
+    *("entities", "entity_parents", "offline_entities", "archived_entities", "entity_owners", "table_memory"),
     *("events", "schedules", "transactions", "failures"),
 )
 
@@ -88,9 +88,12 @@ class Module:
         claimed: dict[str, type] = {}
         for cls in declared:
             name = rows.snake_case(cls.__name__)
-            if not issubclass(cls, rows.Event) and (name in RESERVED_TABLES or name.startswith("_")):
+            if not issubclass(cls, rows.Event) and (
+                name.removesuffix("_changes") in RESERVED_TABLES or name.startswith("_")
+            ):
                 problems.add(cls, "reserved_name", f"The table name {name!r} is built in.", "Rename the class.")
             claims = [name, f"{name}_chunks"] if "spatial" in cls.__declaration__.options else [name]
+            claims += [] if issubclass(cls, rows.Event | rows.StaticTable) else [f"{name}_changes"]
             for claim in [*claims, component_key(cls, self.config)] if issubclass(cls, rows.Component) else claims:
                 if (other := claimed.setdefault(claim, cls)) is not cls:
                     message = f"The name {claim!r} is taken by {other.__module__}.{other.__name__}."

@@ -38,12 +38,8 @@ class Engine:
     """What `call`, `call_together` and `transaction` commit is not yet durable: see `wait_durable`."""
 
     def __init__(self, module: Module, data: Path | None, clock: Clock | None, seed: int | None, files: Files) -> None:
-        self.module = module
-        self.catalog = Catalog(module)
-        self.stored_schema = stored_schema(module)
-        keys = self._static_keys = dict(self.catalog.static_data.cells)
-        """Every checker of a static reference holds this very dict, so a reload changes it in place."""
-        self.reducers = {s.name: Reducer(s, keys) for s in (*module.reducers.values(), *builtin_reducers())}
+        catalog = Catalog(module)
+        self._declare(module, catalog, dict(catalog.static_data.cells))
         self._time_ns = nanosecond_reader(clock)
         self._memory_bytes = module.config.limits.memory_bytes
         # Re-entrant so that a reducer that calls back into its world gets an error, and not a deadlock.
@@ -57,12 +53,21 @@ class Engine:
         self.outdated = None if state.schema == self.stored_schema else state
         """The stored state, if its schema is not the declared one. Nothing may run until a migration has rebased."""
         self._new_seed = _seed_source(seed, state.tx)
-        self._use(state if self.outdated is None else self.empty_state())
+        self.use(state if self.outdated is None else self.empty_state())
         self.last_tx = state.tx
         """The highest number given out. After a storage failure the state goes back, and this does not."""
         self.log = Log() if self.folder is None else self.folder.log
 
-    def _use(self, state: State) -> None:
+    def _declare(self, module: Module, catalog: Catalog, keys: dict[str, Any]) -> None:
+        self.module = module
+        self.catalog = catalog
+        self.stored_schema = stored_schema(module)
+        self._static_keys = keys
+        """Every checker of a static reference holds this very dict, so a reload changes it in place."""
+        self.reducers = {s.name: Reducer(s, keys) for s in (*module.reducers.values(), *builtin_reducers())}
+
+    def use(self, state: State) -> None:
+        """Only with the lock, and only a state that the log would give."""
         self.state = state
         self._work = WriteSet(self.module, self.catalog, state, self._new_seed, open_transaction)
         self.ceiling = None if self._memory_bytes is None else Ceiling(state, self._memory_bytes)
@@ -85,7 +90,7 @@ class Engine:
         twin._lock, twin._busy, twin._closed = threading.RLock(), False, False
         twin.folder, twin.log, twin.last_tx = None, Log(state.tx), state.tx
         twin._memory_bytes = None
-        twin._use(state)
+        twin.use(state)
         return twin
 
     def rebase(self, state: State, reducer: str, reason: str) -> None:
@@ -94,7 +99,7 @@ class Engine:
             raise UsageError("nested_transaction", "The world was changed from inside a restore.", "Use tx in a hook.")
         try:
             self.stored.rebase(state, reducer, reason)
-            self._use(state)
+            self.use(state)
             self.last_tx, self.outdated = state.tx, None
         except BaseException as error:
             if self.log.durable_tx == state.tx:  # An interrupt came between the log and the memory.
@@ -137,12 +142,25 @@ class Engine:
                 self._use_catalog(previous)
                 raise
 
+    @contextmanager
+    def trying_module(self, module: Module, catalog: Catalog, keys: dict[str, Any]) -> Iterator[None]:
+        """`trying_catalog`, for new code. The body puts a state of it in use."""
+        with self.reading() as state:
+            previous = self.module, self.catalog, self._static_keys
+            try:
+                self._declare(module, catalog, keys)
+                yield
+            except BaseException:
+                self._declare(*previous)
+                self.use(state)
+                raise
+
     def _use_catalog(self, catalog: Catalog) -> None:
         previous, self.catalog = self.catalog, catalog
         self._static_keys.update(catalog.static_data.cells)
         if catalog.static_data.hash != previous.static_data.hash:
             self.state.load_static_tables(self.module, self._static_keys)
-        self._use(self.state)
+        self.use(self.state)
 
     def call(self, reducer: Reducer, bound: Bound, caller: Caller) -> tuple[int, Any, Any]:
         """Run one call as a transaction. Gives the current transaction number, the result, and its JSON form."""
@@ -225,6 +243,16 @@ class Engine:
         """A refusal tells of the state that it saw, so that must be durable too."""
         self.log.sync(self.last_tx)
 
+    @contextmanager
+    def unless_busy(self) -> Iterator[bool]:
+        """Holds the writer's lock if nobody else does, and gives whether it could."""
+        free = self._lock.acquire(blocking=False)
+        try:
+            yield free
+        finally:
+            if free:
+                self._lock.release()
+
     def usable(self) -> bool:
         """Whether this thread can start a transaction."""
         with self._lock:
@@ -261,7 +289,7 @@ class Engine:
         if self.folder is None:
             raise self.log.error()
         tx = self.log.durable_tx
-        self._use(self.folder.load(tx, self.empty_state) if tx else self.empty_state())
+        self.use(self.folder.load(tx, self.empty_state) if tx else self.empty_state())
         self._trust_state = True
 
     def _begin(self, caller: Caller, own: bool = False) -> WriteSet:

@@ -13,6 +13,7 @@ from worldstore.declare import types as t
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.schema import TableSchema
 from worldstore.engine import archived_chunks, offline, reshaping
+from worldstore.engine.events import note_forgotten_kinds
 from worldstore.engine.kinds import Kind, entities_by_kind, kind_id, kind_of
 from worldstore.engine.records import bound_fields
 from worldstore.engine.static_references import check_static_references
@@ -54,6 +55,7 @@ def update_all(work: WriteSet) -> None:
 
 def note_data_hash(work: WriteSet) -> None:
     work.write(work.properties, "data_hash", ("data_hash", work.catalog.hash))
+    note_forgotten_kinds(work)
 
 
 def _update_values(

@@ -63,17 +63,20 @@ class _Files:
 
 
 class HistorySql(SqlEngine):
-    """For the admin only, and for one schema."""
+    """For the admin only."""
 
     def __init__(self, engine: Engine, events: EventFiles) -> None:
-        super().__init__(engine)
         self._events = events
         self._lock = threading.Lock()
         self._parts: dict[tuple[int, int], _Files] = {}
         self._eras: dict[tuple[int, str], Era] = {}
         self._tail: tuple[int, Transcriber, list[_Files]] | None = None
         self._used_at = 0.0
-        self._relations[True] |= self._history_relations()
+        super().__init__(engine)
+
+    def _find_relations(self) -> dict[bool, dict[str, Relation]]:
+        relations = super()._find_relations()
+        return relations | {True: relations[True] | self._history_relations()}
 
     def _history_relations(self) -> dict[str, Relation]:
         with timeline_of(self._engine) as timeline:

@@ -77,7 +77,7 @@ def _keep_counters(present: State, restored: State) -> None:
 
 
 def copy_rows(source: Table, target: Table) -> None:
-    """Into an empty table of the same schema."""
+    """Into an empty declared table of the same shape."""
     if len(source):
         columns = source.pages.gather(range(len(source)), range(len(source.schema.stored_columns)))
         target.insert_many(columns[0] if source.first_field else None, columns[source.first_field :])

@@ -14,6 +14,7 @@ from worldstore.errors import Error, UsageError
 from worldstore.history.progress import Progress, stepping
 from worldstore.history.snapshots import Snapshots
 from worldstore.history.verifying_archive import archive_checks
+from worldstore.history.verifying_archived import check_archived
 from worldstore.storage import checkpoint, manifest, segment
 from worldstore.storage.data_folder import DataFolder, as_storage_error
 from worldstore.tables import grid
@@ -30,7 +31,7 @@ def verify(engine: Engine, snapshots: Snapshots | None, progress: Progress) -> l
     with engine.reading() as state:
         names = list(state.by_name)
     checks: list[Check] = [partial(_check_table, engine, name) for name in names]
-    checks.append(partial(_check_static_references, engine))
+    checks += [partial(_check_static_references, engine), partial(check_archived, engine)]
     if snapshots is not None:
         checks += [*_file_checks(engine.stored, snapshots), *archive_checks(engine)]
     problems: list[str] = []

@@ -4,10 +4,9 @@ A `Plan` is plain data. `applying.apply` lists the steps that put a state throug
 alike. `opening` and `forwarding` are the ways in, and `Migration` is what a file in `migrations/` is given.
 """
 
-from worldstore.migrate.forwarding import Migrated, bring_forward, migrate_without_files
+from worldstore.migrate.forwarding import Migrated, bring_forward, fit, migrate_without_files
 from worldstore.migrate.migration import Migration
 from worldstore.migrate.opening import MigrationReport, at_open, migrate_folder
-from worldstore.migrate.settling import settle
 
 __all__ = [
     "Migrated",
@@ -15,7 +14,7 @@ __all__ = [
     "MigrationReport",
     "at_open",
     "bring_forward",
+    "fit",
     "migrate_folder",
     "migrate_without_files",
-    "settle",
 ]

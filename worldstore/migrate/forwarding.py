@@ -95,6 +95,12 @@ def bring_forward(engine: Engine, state: State, source: str, *, strict: bool = T
     return state
 
 
+def fit(engine: Engine, state: State, names: set[str], source: str) -> None:
+    """Settle rows from another time in the tables `names`, and check the whole state against today's constraints."""
+    with _refusing(engine.module, source):
+        _finish(state, engine.module, engine.catalog, names)
+
+
 def _returned(done: Applied, earlier: set[str]) -> set[str]:
     return done.returned | {name for name in done.state.by_name if done.renames.get(name, name) in earlier}
 

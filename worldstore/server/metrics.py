@@ -47,7 +47,10 @@ class _Totals(Collector):
         yield calls
         yield CounterMetricFamily("worldstore_log_bytes", "Bytes of commits written.", counters["log_bytes"])
         yield CounterMetricFamily("worldstore_log_syncs", "Groups of commits synced.", counters["log_syncs"])
+        tables = self._gateway.table_memory()
         for name, meaning, value in (
+            ("table_bytes", "Estimated memory of all tables.", sum(table.bytes for table in tables)),
+            ("archived_bytes", "Archived entities' records on disk.", sum(table.disk_bytes for table in tables)),
             ("calls_in_flight", "Calls and batches waiting for the disk.", self._calls.in_flight),
             ("reads_in_flight", "Reads and queries running or waiting.", self._reads.in_flight),
             ("durable_tx", "The last durable transaction.", health["tx"]),

@@ -1,12 +1,13 @@
 """The steps of a query, in order: plan, check parameters, pin, wait for durability, run, release."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from worldstore.declare.module import Module
 from worldstore.errors import QueryError, StorageFailed
 from worldstore.sql import failures, parsing, policy
 from worldstore.sql.bounds import bind
@@ -28,6 +29,10 @@ MAX_CACHED_PLANS = 512
 MAX_CACHED_CHARACTERS = 8192
 
 
+class _Reloaded(Exception):
+    """The world's code was replaced after the query was planned."""
+
+
 class SqlEngine:
     """Any number of threads may query at once."""
 
@@ -35,25 +40,43 @@ class SqlEngine:
         self._engine = engine
         self._limits = engine.module.config.limits
         self._sandbox = Sandbox(self._limits)
-        self._relations = {admin: visible_relations(engine, admin=admin) for admin in (True, False)}
+        self._function_names = cache(self._find_function_names)
+        self._follow_module()
+
+    def _follow_module(self) -> None:
+        module = self._engine.module
+        self._relations = self._find_relations()
         self._cached_plan = lru_cache(MAX_CACHED_PLANS)(self._plan)
         self._output_types = cache(self._find_output_types)
-        self._function_names = cache(self._find_function_names)
+        self._module = module
+
+    def _find_relations(self) -> dict[bool, dict[str, Relation]]:
+        """For the admin, and for anyone else."""
+        return {admin: visible_relations(self._engine, admin=admin) for admin in (True, False)}
 
     def query(self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None = None, *, admin: bool) -> QueryResult:
         """Run one read over one committed, durable state. Raises `QueryError`, or `NotFound` for an unknown table."""
         self._sandbox.check_open()
         parsing.check_text(sql, self._limits.sql_characters)
+        while True:
+            if self._module is not self._engine.module:
+                self._follow_module()
+            with suppress(_Reloaded):
+                return self._query(sql, params, admin, self._module)
+
+    def _query(
+        self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None, admin: bool, module: Module
+    ) -> QueryResult:
         plan = (self._cached_plan if len(sql) <= MAX_CACHED_CHARACTERS else self._plan)(sql, admin)
         parameters = check_parameters(plan, params)
         pins = Pins()
         try:
             try:
-                tx, pinned = self._pin(plan, parameters, pins)
+                tx, pinned = self._pin(plan, parameters, pins, module)
             except StorageFailed:
                 # The world has gone back to its last durable state.
                 pins.release()
-                tx, pinned = self._pin(plan, parameters, pins)
+                tx, pinned = self._pin(plan, parameters, pins, module)
             if plan.projection and pinned[0].exact:
                 return self._project(tx, plan.reads[0].relation, pinned[0].to_arrow(), plan.projection)
             with self._connection(admin, [read.relation for read in plan.reads]) as connection:
@@ -87,9 +110,11 @@ class SqlEngine:
         policy.check_functions(places, self._function_names, admin=admin)
         return Planner(places, self._relations[admin], admin=admin).plan(as_written=as_written)
 
-    def _pin(self, plan: Plan, parameters: Mapping[str, Any], pins: Pins) -> tuple[int, list[Pinned]]:
+    def _pin(self, plan: Plan, parameters: Mapping[str, Any], pins: Pins, module: Module) -> tuple[int, list[Pinned]]:
         filters = [[bind(each, read.relation.kinds, parameters) for each in read.conditions] for read in plan.reads]
         with self._engine.reading() as state:
+            if self._engine.module is not module:
+                raise _Reloaded
             tx = state.tx
             pinned = [
                 read.relation.pin(state.by_name, read.columns, wanted, pins)

@@ -20,9 +20,18 @@ class Permitted(dict[Any, Reducer]):
     """The reducers open to the admin, or to anyone else, by name and by function. Any other key raises."""
 
     def __init__(self, reducers: Mapping[str, Reducer], *, admin: bool) -> None:
-        allowed = [reducer for reducer in reducers.values() if admin or reducer.public]
-        super().__init__({key: reducer for reducer in allowed for key in (reducer.name, reducer.function)})
+        super().__init__()
+        self._admin = admin
+        self.follow(reducers)
+
+    def follow(self, reducers: Mapping[str, Reducer]) -> None:
+        """In place, and a name that stays is never missing meanwhile."""
+        allowed = [reducer for reducer in reducers.values() if self._admin or reducer.public]
+        entries = {key: reducer for reducer in allowed for key in (reducer.name, reducer.function)}
+        self.update(entries)
         self._reducers = reducers
+        for key in self.keys() - entries.keys():
+            del self[key]
 
     def __missing__(self, target: object) -> NoReturn:
         for reducer in self._reducers.values():

@@ -1,7 +1,7 @@
 """What a server needs of a world. Calls here are in JSON form, and do not wait for the disk."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import FrameType
@@ -13,6 +13,7 @@ from worldstore.declare.config import Config
 from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
 from worldstore.engine.idempotency import RequestKey
+from worldstore.engine.memory import TableMemory, table_memory
 from worldstore.errors import Error, Forbidden, InvalidArguments, LimitExceeded, NotFound, StorageFailed, Unauthorized
 from worldstore.history import Moment, Progress
 from worldstore.history.snapshots import check_name
@@ -42,6 +43,7 @@ class Gateway:
         self.config: Config = self._engine.module.config
         self.data_folder: Path | None = self._engine.folder.path if self._engine.folder else None
         self.files = self._engine.folder.files if self._engine.folder else Files()
+        self._table_memory: list[TableMemory] = []
 
     @property
     def last_tx(self) -> int:
@@ -70,10 +72,13 @@ class Gateway:
             raise LimitExceeded("batch_too_large", message)
         request = None if key is None else RequestKey(key, _hash({"calls": calls, "atomic": atomic}))
         if atomic:
+            reducers = self._engine.reducers
             try:
                 bound = bind_all(self._runtime.permitted[caller.admin], calls, json=True)
                 tx, _, results = self._engine.call_together(bound, caller, request, batch=True)
             except Error as error:
+                if self._engine.reducers is not reducers:
+                    return self.batch(caller, calls, atomic=True, key=key)
                 redact(error, self._engine, caller)
                 raise
             return [(tx, result) for result in results]
@@ -99,6 +104,10 @@ class Gateway:
                 return tx, result
             tx, _, results = self._engine.call_together([(reducer, bound)], caller, key, batch=False)
         except Error as error:
+            if self._runtime.permitted[caller.admin].get(name) is not reducer:
+                return self._call(
+                    caller, name, arguments, key
+                )  # It was waiting for the lock while its code was replaced.
             redact(error, self._engine, caller)
             raise
         return tx, results[0]
@@ -169,6 +178,17 @@ class Gateway:
     def _check_stored(self) -> None:
         if self.data_folder is None:
             raise NotFound("no_log", "A world in memory keeps no log and no snapshots.")
+
+    def watch(self, report: Callable[[Error | None], None]) -> None:
+        """`World.watch`, for the world's code too."""
+        self._runtime.watch(report, code=True)
+
+    def table_memory(self) -> list[TableMemory]:
+        """It never waits: during a restore it gives the last report."""
+        with self._engine.unless_busy() as free:
+            if free:
+                self._table_memory = table_memory(self._engine)
+        return self._table_memory
 
     def announce(self, url: str | None) -> None:
         """Tell whoever finds the data folder locked where its world is served."""

@@ -31,7 +31,7 @@ from worldstore.history import (
     verifying,
 )
 from worldstore.history.archive.event_files import EventFiles
-from worldstore.history.archive.forgetting import without_history
+from worldstore.history.archive.forgetting import clear, without_history
 from worldstore.history.event_rotation import recall_recent
 from worldstore.history.export import Exported, Exporter
 from worldstore.history.progress import part, unwatched
@@ -60,7 +60,7 @@ class Past(AdminReader):
     def close(self) -> None:
         self._engine.close()
         self._sql.close()
-        self._engine._use(self._engine.empty_state())
+        self._engine.use(self._engine.empty_state())
 
     def __enter__(self) -> Self:
         return self
@@ -104,18 +104,18 @@ class History:
             return moments.find_tx(timeline, moment)
 
     def as_of(self, moment: Moment) -> Past:
-        return Past(self._engine.detached(self._state_at(moment)[0]), self.event_files)
+        return Past(self._engine.detached(self._state_at(moment, strict=False)[0]), self.event_files)
 
-    def _state_at(self, moment: Moment) -> tuple[State, set[str]]:
-        """In today's schema, with the declared tables that it lacks, as the archive leaves out `history=False`."""
+    def _state_at(self, moment: Moment, *, strict: bool) -> tuple[State, set[str]]:
+        """In today's schema, with the tables that it lacks, as the archive leaves out `history=False`."""
         engine = self._engine
         with moments.timeline_of(engine) as timeline:
             state, lacking = timeline.state_at(moments.find_tx(timeline, moment), engine.empty_state)
             if lacking:
                 recall_recent(engine, _of_saved(self.event_files), state)
                 lacking |= without_history(engine.stored_schema)
-        state = migrate.bring_forward(engine, state, f"transaction {state.tx}")
-        return state, {name for name in lacking if name in state.by_name and not name.startswith("_")}
+        state = migrate.bring_forward(engine, state, f"transaction {state.tx}", strict=strict and not lacking)
+        return state, lacking & state.by_name.keys()
 
     def shared_as_of(self, moment: Moment) -> Past:
         """For a server's queries: one is built at a time, and the last is kept for the next query."""
@@ -147,7 +147,7 @@ class History:
         engine.check_usable()
         progress("Reading the state to restore", 0)
         if to is not None and snapshot is None:
-            state, lacking = self._state_at(to)
+            state, lacking = self._state_at(to, strict=True)
             source = f"transaction {state.tx}"
         elif to is None and isinstance(snapshot, str | os.PathLike):
             path = snapshots.get(snapshot).path if isinstance(snapshot, str) else Path(snapshot)
@@ -155,12 +155,15 @@ class History:
             state = migrate.bring_forward(engine, restoring.state_of_snapshot(engine, path), source)
         else:
             raise InvalidArguments("invalid_restore", "A restore takes a snapshot or a moment, and not both.")
-        complete = partial(self._take_from_present, state, lacking)
+        complete = partial(self._take_from_present, state, lacking, source) if lacking else lambda present: None
         return restoring.restore(engine, snapshots, state, source, complete, part(progress, 0.3, 1))
 
-    def _take_from_present(self, state: State, names: set[str], present: State) -> None:
+    def _take_from_present(self, state: State, names: set[str], source: str, present: State) -> None:
+        names = {name for name in names if not name.startswith("_")}
         for name in names:
+            clear(state.by_name[name])
             restoring.copy_rows(present.by_name[name], state.by_name[name])
+        migrate.fit(self._engine, state, names, source)
 
     def restore_shipped(self, source: str | os.PathLike[str], to: Moment | None, progress: Progress) -> Restored:
         engine, events = self._engine, _of_saved(self.event_files)
@@ -191,7 +194,7 @@ class History:
     ) -> dict[str, Any]:
         engine, id = self._engine, as_entity(entity)
         named = None if components is None else as_names(components)
-        state, lacking = self._state_at(to)
+        state, lacking = self._state_at(to, strict=False)
         with engine.detached(state).viewing() as then:
             was, template = entity_restoring.entity_at(then, id)
         outcome: dict[str, Any] = {"entity_id": str(id), "source_tx": state.tx, "dry_run": dry_run}

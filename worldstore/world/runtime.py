@@ -3,11 +3,13 @@
 import logging
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from worldstore import migrate
 from worldstore.catalog.catalog import Catalog
+from worldstore.declare.loader import CODE_FOLDERS
 from worldstore.declare.module import Module
 from worldstore.engine import lifecycle
 from worldstore.engine.checkpointer import Checkpointer
@@ -17,6 +19,7 @@ from worldstore.errors import Error, StorageFailed, UsageError, printable
 from worldstore.storage.files import Files
 from worldstore.storage.state import State
 from worldstore.world.calls import Permitted
+from worldstore.world.code_reloading import changed_code, reload_code
 from worldstore.world.history import History
 from worldstore.world.reader import LazySql
 
@@ -42,35 +45,54 @@ class Runtime:
         self.sql = LazySql(engine)
         self.history = History(engine, self.checkpointer)
         self._reload_lock = threading.Lock()
-        self._watcher: Watcher | None = None
+        self._watchers: list[Watcher] = []
         self.reload_failure: str | None = None
 
-    def reload(self) -> bool:
+    def reload(self, *, code: bool = False) -> bool:
         """The files are read while calls go on. Gives whether they meant anything new."""
         self.engine.check_usable()
         with self._reload_lock:
             try:
-                catalog = Catalog(self.engine.module)
-                changed = catalog.hash != self.engine.catalog.hash
-                lifecycle.reload(self.engine, catalog)
+                module = changed_code(self.engine) if code else None
+                changed = self._reload_data() if module is None else self._reload_code(module)
             except Error as error:
                 self.reload_failure = printable(str(error))
                 raise
             self.reload_failure = None
             return changed
 
-    def watch(self, report: Callable[[Error | None], None] | None) -> None:
+    def _reload_data(self) -> bool:
+        catalog = Catalog(self.engine.module)
+        changed = catalog.hash != self.engine.catalog.hash
+        lifecycle.reload(self.engine, catalog)
+        return changed
+
+    def _reload_code(self, module: Module) -> bool:
+        def take_up() -> None:
+            for permitted in self.permitted.values():
+                permitted.follow(self.engine.reducers)
+
+        if changes := reload_code(self.engine, self.history.snapshots, module, take_up):
+            logger.warning("Migrated the world: %s.", "; ".join(change.rstrip(".") for change in changes))
+        return True
+
+    def watch(self, report: Callable[[Error | None], None] | None, *, code: bool = False) -> None:
+        """`code` is for a server. An embedding program would be left holding the old classes."""
         from worldstore.world.watcher import Watcher
 
         self.engine.check_usable()
         if self.engine.module.static_data is None:
             raise UsageError("no_static_data", "The world has no folder to watch.", "Pass static_data= to ws.Module.")
         self._stop_watching()
-        self._watcher = Watcher(self.engine.module.static_data, self.reload, report or _log_reload)
+        root, folders = self.engine.module.folder, [self.engine.module.static_data]
+        folders += [root / name for name in (*CODE_FOLDERS, "migrations")] if code and root else []
+        self._watchers = [Watcher(each, partial(self.reload, code=code), report or _log_reload) for each in folders]
 
     def _stop_watching(self) -> None:
-        watcher, self._watcher = self._watcher, None
-        if watcher is not None:
+        watchers, self._watchers = self._watchers, []
+        for watcher in watchers:
+            watcher.stop()
+        for watcher in watchers:
             watcher.close()
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Reloads a world's archetypes and CSV files when they have been edited."""
+"""Reloads a world when the files in one of its folders have been edited."""
 
 import logging
 import threading
@@ -27,8 +27,11 @@ class Watcher:
         self._thread = threading.Thread(target=self._run, name="worldstore-watch", daemon=True)
         self._thread.start()
 
-    def close(self) -> None:
+    def stop(self) -> None:
         self._stop.set()
+
+    def close(self) -> None:
+        self.stop()
         if threading.current_thread() is not self._thread:
             self._thread.join()
 
