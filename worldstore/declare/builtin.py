@@ -87,6 +87,8 @@ class EventRow(Component):
     kind: str
     tags: list[str]
     payload: str
+    audience: list[Identity] | None = None
+    """Who may see an event that has `visible_to`, as that was at its commit."""
 
 
 class IdempotencyRow(Table, primary_key=("caller", "key", "position"), history=False):
@@ -145,6 +147,10 @@ class DormantTableRow(Table, primary_key="name"):
     """Empty for a component, whose rows stay with their entities."""
 
 
+class AwayRow(Component):
+    """The entity of a player who is not connected. Spatial queries and areas of interest pass it over."""
+
+
 def _describe(name: str, cls: type[Row]) -> TableSchema:
     problems = Problems()
     schema = TableBuilder(cls, {}, Config(), problems).build()
@@ -168,5 +174,6 @@ BUILTIN_TABLES = (
     _describe("_migrations", MigrationRow),
     _describe("_dormant", DormantRow),
     _describe("_dormant_tables", DormantTableRow),
+    _describe("_away", AwayRow),
 )
 """A table's id in the log is its position here, from 1. Only ever add to the end."""

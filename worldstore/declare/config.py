@@ -65,6 +65,21 @@ class Limits(_Section):
     reads_in_flight: Count = 256
     request_seconds: Seconds = 60
     shutdown_seconds: Seconds = 5
+    reducer_seconds: Seconds = 10
+    schedules: Count = 1_000_000
+    frame_bytes: Count = 8 * MIB
+    connections: Count = 10_000
+    connections_per_identity: Count = 64
+    calls_per_connection: Count = 1024
+    subscriptions_per_client: Count = 1024
+    subscription_rows: Count = 200_000
+    area_chunks: Count = 4096
+    client_queue_bytes: Count = 64 * MIB
+    calls_per_second: Annotated[float, Field(gt=0, le=10**9)] = 100_000
+    identities_per_second: Annotated[float, Field(gt=0, le=10**9)] = 100
+    queries_per_client: Count = 8
+    anonymous_reads: bool = True
+    cors_origins: list[str] = []
 
 
 class Config(_Section):

@@ -64,6 +64,19 @@ def former_names(field: Field) -> list[str]:
 
 
 @dataclass(frozen=True)
+class Members:
+    """For `visible_to`: the identities that `table` lists under the same value of `on` as the row has.
+
+    `on` is a field of both classes, or `(own field, the table's field)`. A row of `table` lists the identity in its one
+    `Identity` field, or in the field `identity`. A component without one lists its entity's owner.
+    """
+
+    table: Any
+    on: str | tuple[str, str]
+    identity: str | None = None
+
+
+@dataclass(frozen=True)
 class RefTarget:
     table: Any
 

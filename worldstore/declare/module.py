@@ -13,6 +13,7 @@ from typing import Any
 from worldstore.declare import rows
 from worldstore.declare import types as t
 from worldstore.declare.archetypes import Archetype
+from worldstore.declare.audiences import with_audiences
 from worldstore.declare.config import check_config
 from worldstore.declare.lazy_annotations import signature_of
 from worldstore.declare.migration_files import list_migrations
@@ -101,7 +102,7 @@ class Module:
                     break
         names |= claimed
         built = (TableBuilder(cls, names, self.config, problems).build() for cls in declared)
-        self.tables = [schema for schema in built if schema]
+        self.tables = with_audiences([schema for schema in built if schema], names, problems)
         return names
 
     def _add_function(self, function: Any, role: Role, names: dict[str, type], problems: Problems) -> None:

@@ -36,6 +36,26 @@ class SpatialSchema:
         return self.axes if self.space is None else (*self.axes, self.space)
 
 
+@dataclass(frozen=True)
+class Membership:
+    """A row is seen by those whom `table` lists with a `group` that equals the row's `field`."""
+
+    field: int
+    table: str
+    group: int
+    identity: int | None
+    """`None` for the owner of the listing row's entity."""
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Who sees a row besides the admin: its entity's owner, the identities in some fields, and members."""
+
+    owner: bool
+    fields: tuple[int, ...]
+    members: tuple[Membership, ...]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TableSchema:
     """One declared class. A component's entity id is its row's key, and is not among its `fields`."""
@@ -51,6 +71,8 @@ class TableSchema:
     """A table's primary key comes first."""
     spatial: SpatialSchema | None = None
     public: bool = False
+    """Whether everyone sees every row."""
+    audience: Audience | None = None
     logs_updates: bool = True
     """False for `durability="checkpoint"`."""
     history: bool = True

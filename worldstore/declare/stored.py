@@ -1,6 +1,5 @@
 """The schema as files hold it: plain data that describes the rows without the world's code."""
 
-import hashlib
 from typing import Any
 
 import msgspec
@@ -46,10 +45,6 @@ class StoredSchema(msgspec.Struct, frozen=True):
     region: int
     tables: list[StoredTable]
 
-    @property
-    def hash(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()
-
 
 def stored_tables(module: Module) -> dict[int, TableSchema]:
     """The tables that a data folder holds, by the id that each has in a new world."""
@@ -68,7 +63,7 @@ def _table(id: int, table: TableSchema) -> StoredTable:
         StoredColumn(
             id=at + 1,
             name=field.name,
-            type=_type(field.type),
+            type=stored_type(field.type),
             on_delete=policies[at].value if at in policies else None,
             auto_increment=at in table.auto_increments,
         )
@@ -92,22 +87,22 @@ def _table(id: int, table: TableSchema) -> StoredTable:
     )
 
 
-def _type(kind: t.Type) -> Any:
+def stored_type(kind: t.Type) -> Any:
     match kind:
         case t.EnumType(cls):
             return {"enum": sorted(member.name for member in cls)}
         case t.RefType(table):
             return {"ref": table}
         case t.OptionalType(inner):
-            return {"optional": _type(inner)}
+            return {"optional": stored_type(inner)}
         case t.ListType(item):
-            return {"list": _type(item)}
+            return {"list": stored_type(item)}
         case t.TupleType(items):
-            return {"tuple": [_type(item) for item in items]}
+            return {"tuple": [stored_type(item) for item in items]}
         case t.MapType(value):
-            return {"map": _type(value)}
+            return {"map": stored_type(value)}
         case t.RecordType(_, fields):
-            return {"record": [[field.name, _type(field.type)] for field in fields]}
+            return {"record": [[field.name, stored_type(field.type)] for field in fields]}
         case t.UnionType(cases):
-            return {"union": [[case.name, _type(case)] for case in cases]}
+            return {"union": [[case.name, stored_type(case)] for case in cases]}
     return t.describe(kind)

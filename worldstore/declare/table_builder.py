@@ -21,15 +21,16 @@ KEY_PATTERN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*:[A-Za-z0-9_][A-Za-z0-9_./
 MAX_FIELDS = 1000
 
 _INDEXED = ("public", "indexes", "unique")
+_STORED = ("visible_to", "history", "renamed_from")
 _KINDS: dict[type[rows.Row], tuple[Kind, tuple[str, ...]]] = {
     rows.Component: (
         "component",
-        (*_INDEXED, "key", "spatial", "space", "requires", "forbids", "durability", "history", "renamed_from"),
+        (*_INDEXED, "key", "spatial", "space", "requires", "forbids", "durability", *_STORED),
     ),
-    rows.Table: ("table", (*_INDEXED, "primary_key", "history", "renamed_from")),
-    rows.Singleton: ("singleton", ("public", "history", "renamed_from")),
+    rows.Table: ("table", (*_INDEXED, "primary_key", *_STORED)),
+    rows.Singleton: ("singleton", ("public", *_STORED)),
     rows.StaticTable: ("static", (*_INDEXED, "source")),
-    rows.Event: ("event", ("public", "history")),
+    rows.Event: ("event", ("public", "visible_to", "history")),
 }
 TABLE_BASES = tuple(_KINDS)
 _VALUES = (
@@ -78,7 +79,7 @@ class TableBuilder:
             primary_key=primary_key,
             indexes=self._indexes(primary_key),
             spatial=self._spatial(),
-            public=self._choice("public", False, True),
+            public=self._choice("public", False, True, "owner") is True,
             logs_updates=self._choice("durability", "log", "checkpoint") == "log",
             history=self._choice("history", True, False),
             requires=self._components("requires"),
@@ -168,7 +169,7 @@ class TableBuilder:
 
     def _choice(self, option: str, default: Any, *others: Any) -> Any:
         value = self._options.get(option, default)
-        if type(value) is not type(default) or value not in (default, *others):
+        if not any(type(value) is type(choice) and value == choice for choice in (default, *others)):
             choices = " or ".join(map(repr, (default, *others)))
             self._report("invalid_option", f"{option} must be {choices}, not {quote(value)}.")
         return value

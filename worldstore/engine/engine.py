@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from worldstore.catalog.catalog import Catalog
 from worldstore.changes.commit import ColumnChange, Commit, RowChange
@@ -20,7 +20,7 @@ from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.engine.ceiling import Ceiling
 from worldstore.engine.clock import Clock, nanosecond_reader
 from worldstore.engine.constraints import check_constraints
-from worldstore.engine.events import run_event_hooks
+from worldstore.engine.events import fix_audiences, run_event_hooks
 from worldstore.engine.net_change import MIN_COLUMN_ROWS, logged_part, net_change
 from worldstore.engine.reducer import Bound, Reducer
 from worldstore.engine.transaction import ENDED, Transaction, open_transaction
@@ -32,6 +32,18 @@ from worldstore.storage.log import Log
 from worldstore.storage.state import State
 
 _new = object.__new__
+
+
+class Watcher(Protocol):
+    """Follows the stream of commits, under the writer's lock. It raises no `Exception`."""
+
+    def before_commit(self, commit: Commit) -> bool:
+        """Gives whether it wants `after_commit`."""
+
+    def after_commit(self, commit: Commit) -> None: ...
+
+    def replaced(self) -> None:
+        """The state, the code or the catalog may be another from now on."""
 
 
 class Engine:
@@ -47,6 +59,7 @@ class Engine:
         self._busy = False
         self._closed = False
         self._trust_state = True
+        self.watcher: Watcher | None = None
         self._data, config = data, module.config.storage
         self.folder = None if data is None else DataFolder(files, data, self.stored_schema, config, self.empty_state)
         state = self.empty_state() if self.folder is None else self.folder.take_state()
@@ -73,6 +86,8 @@ class Engine:
         self.ceiling = None if self._memory_bytes is None else Ceiling(state, self._memory_bytes)
         self._admitted_bytes = self.module.config.limits.transaction_bytes if self.ceiling is None else -1
         """A record up to this size needs no `_admit`, so a commit pays nothing for a ceiling that is not set."""
+        if self.watcher is not None:
+            self.watcher.replaced()
 
     def empty_state(self, schema: StoredSchema | None = None) -> State:
         """Of the declared schema, or a plain one of another."""
@@ -89,7 +104,7 @@ class Engine:
         state.load_static_tables(self.module, twin.catalog.static_data.cells)
         twin._lock, twin._busy, twin._closed = threading.RLock(), False, False
         twin.folder, twin.log, twin.last_tx = None, Log(state.tx), state.tx
-        twin._memory_bytes = None
+        twin._memory_bytes = twin.watcher = None
         twin.use(state)
         return twin
 
@@ -338,6 +353,8 @@ class Engine:
             if not plain or type(pending) is not dict or table in work.rules.special or len(pending) >= MIN_COLUMN_ROWS:
                 plain = False
                 check_constraints(work, final=True)
+                if extras is not None and extras.addressed:
+                    fix_audiences(work)
                 rows, columns = net_change(work)
                 break
             table.differences(pending, rows)
@@ -354,7 +371,9 @@ class Engine:
         )
         if len(record) > self._admitted_bytes:
             self._admit(commit, len(record), own)
+        watcher = self.watcher
         try:
+            noticed = watcher is not None and watcher.before_commit(commit)
             state.apply(commit)
             self.log.append(record)
         except BaseException as error:
@@ -365,6 +384,8 @@ class Engine:
                 raise self.log.error() from error
             raise
         self.last_tx = commit.tx
+        if noticed and watcher is not None:
+            watcher.after_commit(commit)
         return commit.tx
 
     def _admit(self, commit: Commit, record_bytes: int, own: bool) -> None:

@@ -8,6 +8,7 @@ import msgspec
 from worldstore.catalog.names import check_names
 from worldstore.declare.archetypes import as_names
 from worldstore.declare.types import Cells
+from worldstore.engine.visibility import audience_of
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import LimitExceeded
 from worldstore.tables.row_map import BLOCK_BITS
@@ -28,9 +29,18 @@ def emit(work: WriteSet, event: Any, tags: Iterable[str]) -> None:
     sequence = work.counter(EVENT_COUNTER) + 1
     work.set_counter(EVENT_COUNTER, sequence)
     payload = msgspec.json.encode(codec.to_json(cells)).decode()
-    work.write(work.events, sequence, (work.state.tx + 1, work.now, codec.schema.name, checked_tags, payload))
+    work.write(work.events, sequence, (work.state.tx + 1, work.now, codec.schema.name, checked_tags, payload, None))
+    if codec.schema.audience is not None:
+        extras.addressed.append((sequence, codec.schema, cells))
     if type(event) in work.module.event_hooks:
         extras.unhandled.append(codec.unpack(cells))
+
+
+def fix_audiences(work: WriteSet) -> None:
+    """Once no more of the world's code will run."""
+    for sequence, schema, cells in work.more().addressed:
+        audience = tuple(sorted(audience_of(work, schema, None, cells)))
+        work.write(work.events, sequence, (*(work.read(work.events, sequence) or ())[:-1], audience))
 
 
 def first_in_memory(events: Table, last: int) -> int:

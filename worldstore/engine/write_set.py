@@ -13,6 +13,7 @@ from worldstore.catalog.composition import unknown
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.module import Module
 from worldstore.declare.row_codec import RowCodec
+from worldstore.declare.schema import TableSchema
 from worldstore.declare.types import Cell, Cells
 from worldstore.engine.block import Block
 from worldstore.engine.caller import ADMIN_CALLER
@@ -47,6 +48,8 @@ class Extras:
         self.emitted = 0
         self.unhandled: deque[Any] = deque()
         """Events whose hooks have yet to run."""
+        self.addressed: list[tuple[int, TableSchema, Cells]] = []
+        """The number and the cells of each event whose audience the commit is to fix."""
         self.reshaped: set[tuple[Table, int]] = set()
         """Components added to or removed from an entity, where `requires` or `forbids` names them."""
         self.despawned: list[int] = []
@@ -88,6 +91,7 @@ class WriteSet:
         self.counters, self.events, self.idempotency = named["_counters"], named["_events"], named["_idempotency"]
         self.templates, self.parents, self.offline = named["_templates"], named["_parents"], named["_offline"]
         self.properties, self.archived, self.dormant = named["_properties"], named["_archived"], named["_dormant"]
+        self.away = named["_away"]
         self.rules = Rules(declared, self.parents)
         self.add_hooks = {self.components[cls]: hooks for cls, hooks in module.add_hooks.items()}
         self.remove_hooks = {self.components[cls]: hooks for cls, hooks in module.remove_hooks.items()}

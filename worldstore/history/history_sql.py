@@ -120,7 +120,7 @@ class HistorySql(SqlEngine):
         old = f"from _old_events where sequence < {recent['sequence'][0].as_py() if len(recent) else 0}"
         with self._engine.reading() as state:
             forgotten = ", ".join(map(literal, forgetting.forgotten_events(state)))
-        columns = "tx, time, kind, tags, payload::json as payload, sequence"
+        columns = "tx, time, kind, tags, payload::json as payload, sequence, audience"
         query = f"select {columns} from ({old} union all from _recent_events)"
         return f"{query} where kind not in ({forgotten})" if forgotten else query
 

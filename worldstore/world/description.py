@@ -5,6 +5,7 @@ from typing import Any
 
 from worldstore.declare import json_form, values
 from worldstore.declare import types as t
+from worldstore.declare.interface import interface_hash
 from worldstore.declare.json_schema import json_schema, object_schema
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.signatures import ReducerSchema
@@ -20,7 +21,7 @@ def describe(engine: Engine, caller: Caller) -> dict[str, Any]:
         "namespace": config.namespace,
         "region": config.region,
         "chunk_size": config.chunk_size,
-        "schema_hash": engine.stored_schema.hash,
+        "schema_hash": interface_hash(engine.module),
         "data_hash": engine.catalog.hash,
         "tables": [_table(table) for table in tables if table.kind != "event"],
         "events": [

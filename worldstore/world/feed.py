@@ -116,6 +116,6 @@ class _Page:
         for cells in zip(*(column.to_pylist() for column in columns), strict=True):
             self._add(*cells)
 
-    def _add(self, sequence: int, tx: int, time: int, kind: str, tags: Any, payload: str) -> None:
+    def _add(self, sequence: int, tx: int, time: int, kind: str, tags: Any, payload: str, audience: Any) -> None:
         event = {"sequence": sequence, "tx": tx, "time": json_form.time_to_json(time), "kind": kind}
         self.events.append({**event, "tags": list(tags), "payload": msgspec.json.decode(payload)})

@@ -121,7 +121,7 @@ def _entry(engine: Engine, tx: int, time: int, caller: str, reducer: str, argume
 def _events(rows: Iterable[t.Cells]) -> list[dict[str, Any]]:
     return [
         {"kind": kind, "tags": list(tags), "payload": msgspec.json.decode(payload)}
-        for _, _, kind, tags, payload in islice(rows, MAX_LISTED_CHANGES)
+        for _, _, kind, tags, payload, *_ in islice(rows, MAX_LISTED_CHANGES)
     ]
 
 

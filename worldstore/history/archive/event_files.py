@@ -26,6 +26,7 @@ EVENTS = pa.schema(
         ("kind", TEXT),
         ("tags", pa.large_list(TEXT)),
         ("payload", TEXT),
+        ("audience", pa.large_list(TEXT)),
     ]
 )
 MAX_FILE_EVENTS = 1 << 16
@@ -117,7 +118,10 @@ def without_kinds(events: pa.Table, kinds: list[str]) -> pa.Table:
 
 def as_arrow(pinned: PinnedRows) -> pa.Table:
     """Rows of `_events`, in order and in memory of their own."""
-    return pinned.to_arrow().rename_columns(EVENTS.names).sort_by("sequence")
+    rows = pinned.to_arrow()
+    if "audience" not in rows.column_names:  # in format 1
+        rows = rows.append_column("audience", pa.nulls(len(rows), EVENTS.field("audience").type))
+    return rows.rename_columns(EVENTS.names).sort_by("sequence")
 
 
 def put_events(table: Table, events: pa.Table) -> None:
