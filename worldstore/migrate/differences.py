@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from worldstore.declare import types as t
-from worldstore.declare.reflection import reflected_type
 from worldstore.declare.stored import StoredTable
 from worldstore.migrate import automatic
 from worldstore.migrate.refusals import Refused
-from worldstore.migrate.sheet import Sheet, all_columns, key_names
+from worldstore.migrate.sheet import Sheet, key_names
 from worldstore.migrate.sql_text import Expressions, call, quoted
 from worldstore.migrate.widening import Lossy, widener
 from worldstore.migrate.workspace import Workspace, is_builtin
@@ -44,7 +43,7 @@ def _compare(space: Workspace, sheet: Sheet, target: StoredTable) -> Iterator[Di
         statement = call("sql", f"delete from {quoted(table)} where false")
         lines = [f"# Delete the rows that a {target.kind} cannot have.", statement]
         yield f"table {table} was a {sheet.shape.kind} and is now a {target.kind}", lines
-    declared = {column.name: reflected_type(column.type) for column in all_columns(target)}
+    declared = space.declared(table)
     # A column is dropped last, so that it can be read first, unless SQL would take a new one for it.
     gone = [name for name in sheet.columns if name not in declared]
     twins = [name for name in gone if name.lower() in map(str.lower, declared)]
@@ -58,8 +57,9 @@ def _compare(space: Workspace, sheet: Sheet, target: StoredTable) -> Iterator[Di
             try:
                 widener(column.kind, kind, path, space.plan)
             except Lossy as lossy:
-                statement = call("set", table, name, expressions.converted(column.kind, kind, quoted(name), path))
-                yield f"column {lossy}", [statement]
+                value = expressions.converted(column.kind, kind, quoted(name), path)
+                advice = [] if quoted(name) in value else [f"# This discards the stored values of {name}."]
+                yield f"column {lossy}", [*advice, call("set", table, name, value)]
     yield from (_dropped(table, sheet, declared, name) for name in gone if name not in twins)
 
 
@@ -72,7 +72,7 @@ def _dropped(table: str, sheet: Sheet, declared: dict[str, t.Type], old: str) ->
 
 def _rivals(space: Workspace, name: str, old: str) -> Iterator[Difference]:
     target, sheet = space.targets[name], space.open(old)
-    sources = space.plan.sources(name, [column.name for column in all_columns(target)], sheet.columns)
+    sources = space.plan.sources(name, list(space.declared(name)), sheet.columns)
     keys = [key for key in key_names(target) if key in sources]
     same_key = " and ".join(f"old.{quoted(sources[key])} = {quoted(name)}.{quoted(key)}" for key in keys) or "true"
     columns = ", ".join(f"{quoted(source)} as {quoted(column)}" for column, source in sources.items())

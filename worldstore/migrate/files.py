@@ -104,7 +104,15 @@ def _column(space: Workspace, table: str, shape: StoredTable, rows: pa.Table, na
     bad = failures[0]
     key = [rows[part][bad.row].as_py() if part in rows.column_names else None for part in key_names(shape)]
     message = f"The migration left a wrong value in {row_name(shape, key)}. {bad.mismatch.describe(path)}"
-    raise MigrationFailed("migration_failed", message, bad.mismatch.hint or _NOTHING_CHANGED)
+    raise MigrationFailed("migration_failed", message, bad.mismatch.hint or _retyping_hint(space, table, name, array))
+
+
+def _retyping_hint(space: Workspace, table: str, name: str, array: pa.Array) -> str:
+    origin = next((c for c in space.sheets[table].shape.columns if c.name == name), None)
+    old, new = origin and reflected_type(origin.type), space.declared(table).get(name)
+    if old and new and array.type == arrow_form.arrow_type(old) != arrow_form.arrow_type(new):
+        return f"An UPDATE keeps a column's type: change that with m.set or ALTER COLUMN. {_NOTHING_CHANGED}"
+    return _NOTHING_CHANGED
 
 
 def _inferred(array: pa.ChunkedArray) -> list[Any]:

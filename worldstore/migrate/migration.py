@@ -8,11 +8,12 @@ import pyarrow as pa
 
 from worldstore.declare import arrow_form
 from worldstore.declare import types as t
-from worldstore.declare.reflection import reflected_type
+from worldstore.engine.stored_templates import same_cell
 from worldstore.errors import UsageError, quote, suggest
+from worldstore.migrate import statements as sql
 from worldstore.migrate.exact import BadValue, exact_cells, exact_column, plain_values
 from worldstore.migrate.scratch import Scratch
-from worldstore.migrate.sheet import all_columns
+from worldstore.migrate.sheet import Column
 from worldstore.migrate.sql_text import quoted
 
 
@@ -28,7 +29,11 @@ class Migration:
 
     def sql(self, statements: str, params: Sequence[Any] | Mapping[str, Any] | None = None) -> pa.Table:
         """Run DuckDB statements, which may write. Gives the rows of the last, which is also the one with `params`."""
-        return self._scratch.run(statements, params)
+        queries, rows = self._scratch.split(statements), pa.table({})
+        for at, query in enumerate(queries, 1):
+            done = self._follow_definition(sql.without_comments(query))
+            rows = pa.table({}) if done else self._scratch.run(query, params if at == len(queries) else None)
+        return rows
 
     def has(self, table: str, column: str | None = None) -> bool:
         """Whether it is there now. A save that has skipped versions may never have had it."""
@@ -56,8 +61,8 @@ class Migration:
     def insert(self, table: str, query: str) -> None:
         """Add the rows of a query, by column name. The other columns take their defaults."""
         self._change(table)
-        given, present = self._scratch.run(query), self._scratch.columns(table)
-        kinds, plan, columns = self._declared(table), self._space.plan, {}
+        given, present = self.sql(query), self._scratch.columns(table)
+        kinds, plan, columns = self._space.declared(table), self._space.plan, {}
         for name in given.column_names:
             if name not in present:
                 raise _unknown("column", name, present, f"{table} has")
@@ -81,7 +86,10 @@ class Migration:
         kept, given = [], []
         for cells in zip(*map(plain_values, rows.columns), strict=True):
             row = dict(zip(rows.column_names, cells, strict=True))
-            changes = function(dict(row))
+            changes = function(lent := dict(row))
+            if changes is None and lent != row:
+                message = f"The function changed a row of {table} and gave None, which would delete the row."
+                raise UsageError("wrong_type", message, "Return the fields to set.")
             if not isinstance(changes, Mapping | None):
                 raise UsageError("wrong_type", f"A row becomes a dict or None, not {quote(changes)}.")
             kept.append(changes is not None)
@@ -101,8 +109,7 @@ class Migration:
             if self.has(table, column):
                 self._change(table)
                 self._execute(f"alter table {quoted(table)} drop column {quoted(column)}")
-                if table in self._space.sheets:
-                    self._space.sheets[table].columns.pop(column, None)
+                self._known(table).pop(column, None)
 
     def drop_table(self, table: str) -> None:
         """Delete a table's rows for good, if it is there. That includes one that is no longer declared."""
@@ -113,15 +120,14 @@ class Migration:
             self._space.changes.append(f"table {table} is dropped")
 
     def rename(self, table: str, old: str, new: str) -> None:
-        """Rename a column. Unlike ALTER TABLE, this takes along its history, its bindings and its counter."""
+        """Rename a column, with its history, its bindings and its counter."""
         self._change(table)
-        if self._is_new_and_empty(table) and not self.has(table, old):
-            return
+        known = self._known(table)
         if not self.has(table, old):
+            if self._is_new_and_empty(table) or self._moves(table).get(old) == new:  # A mark has done it.
+                return
             raise _unknown("column", old, self._scratch.columns(table), f"{table} has")
-        known = self._space.sheets[table].columns if table in self._space.sheets else {}
-        if new in known and known[new].origin is None:  # It was only just added, with its default.
-            self.drop(table, new)
+        self._make_way_for_column(table, new)
         self._execute(f"alter table {quoted(table)} rename column {quoted(old)} to {quoted(new)}")
         if old in known:
             known[new] = known.pop(old)
@@ -131,12 +137,12 @@ class Migration:
 
     def rename_table(self, old: str, new: str) -> None:
         """`rename`, for a table."""
+        if not self.has(old) and self._origin(new) == old:  # A mark has done it.
+            return
         self._change(old)
+        self._make_way_for_table(new)
         if self._scratch.has_table(new):
-            self._change(new)
-            if new not in self._space.sheets or self._space.sheets[new].origin:
-                raise UsageError("duplicate_name", f"There is already a table {new}.", "Drop it first.")
-            self.drop_table(new)
+            raise UsageError("duplicate_name", f"There is already a table {new}.", "Drop it first.")
         self._execute(f"alter table {quoted(old)} rename to {quoted(new)}")
         scratch = self._scratch
         if old in self._space.sheets:
@@ -144,6 +150,67 @@ class Migration:
         scratch.loaded, scratch.dirty = scratch.loaded - {old} | {new}, scratch.dirty - {old} | {new}
         scratch.assigned = {(new if table == old else table, column) for table, column in scratch.assigned}
         self._space.changes.append(f"table {old} is renamed to {new}")
+
+    def _follow_definition(self, statement: str) -> bool:
+        """Fit a statement that adds or renames to what was done by itself. Gives whether it has been carried out.
+
+        A name that is still declared is only being moved aside, to be made again, so what goes with it stays.
+        """
+        if found := sql.names(sql.CREATE_TABLE, statement):
+            self._make_way_for_table(*found)
+        elif (found := sql.names(sql.ADD_COLUMN, statement)) and self.has(found[0]):
+            self._make_way_for_column(found[0], self._spelled(*found))
+            self._scratch.assigned.add((found[0], found[1]))
+        elif found := sql.names(sql.RENAME_TABLE, statement):
+            old, new = found
+            if old not in self._space.targets and new in self._space.targets and old in self._space.stored:
+                self.rename_table(old, new)
+                return True
+            self._make_way_for_table(new)
+        elif (found := sql.names(sql.RENAME_COLUMN, statement)) and self.has(table := found[0]):
+            old, new = (self._spelled(table, name) for name in found[1:])
+            declared = self._space.declared(table)
+            if old not in declared and new in declared:
+                self.rename(table, old, new)
+                return True
+            self._make_way_for_column(table, new)
+        return False
+
+    def _make_way_for_column(self, table: str, name: str) -> None:
+        """One that was only just added, and holds nothing but its default, yields to the file's own."""
+        column = self._known(table).get(name)
+        if column and column.origin is None and self.has(table, name) and self._is_blank(table, name, column.kind):
+            self.drop(table, name)
+
+    def _is_blank(self, table: str, name: str, kind: t.Type) -> bool:
+        plan, path = self._space.plan, f"{table}.{name}"
+        found = self._scratch.fetch(f"select distinct {quoted(name)} from {quoted(table)} limit 2")[0]
+        try:
+            cells = exact_column(kind, found.combine_chunks(), path, plan).tolist()
+        except BadValue:
+            return False
+        return all(path in plan.defaults and same_cell(cell, plan.default(path, kind)) for cell in cells)
+
+    def _make_way_for_table(self, name: str) -> None:
+        """Likewise. It stays among the sheets, since it is about to be made again."""
+        is_new = name in self._space.sheets and self._origin(name) is None and self.has(name)
+        if is_new and (name not in self._scratch.dirty or self._is_new_and_empty(name)):
+            self._execute(f"drop table {quoted(name)}")
+            self._scratch.dirty.add(name)
+
+    def _known(self, table: str) -> dict[str, Column]:
+        return self._space.sheets[table].columns if table in self._space.sheets else {}
+
+    def _origin(self, table: str) -> str | None:
+        return self._space.sheets[table].origin if table in self._space.sheets else None
+
+    def _moves(self, table: str) -> dict[str, str]:
+        return self._space.sheets[table].renamed_columns() if table in self._space.sheets else {}
+
+    def _spelled(self, table: str, column: str) -> str:
+        """SQL ignores case."""
+        names = (*self._scratch.columns(table), *self._space.declared(table), *self._moves(table))
+        return next((name for name in names if name.lower() == column), column)
 
     def _change(self, table: str) -> None:
         if not self.has(table):
@@ -157,13 +224,9 @@ class Migration:
         new = table in self._space.sheets and self._space.sheets[table].origin is None
         return new and not len(self._scratch.fetch(f"from {quoted(table)} limit 1"))
 
-    def _declared(self, table: str) -> dict[str, t.Type]:
-        target = self._space.targets.get(table)
-        return {column.name: reflected_type(column.type) for column in all_columns(target)} if target else {}
-
     def _to_arrow(self, table: str, name: str, found: list[Any]) -> pa.Array:
         """In the declared type if they fit it. If not, a later file may yet make them fit."""
-        if kind := self._declared(table).get(name):
+        if kind := self._space.declared(table).get(name):
             try:
                 return arrow_form.to_arrow(kind, exact_cells(kind, found, f"{table}.{name}", self._space.plan))
             except BadValue as bad:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from worldstore.migrate import assignments
+from worldstore.migrate import rounding, statements
 from worldstore.migrate.sheet import ENTITY_ID
-from worldstore.migrate.sql_text import quoted
+from worldstore.migrate.sql_text import literal, quoted
 from worldstore.migrate.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -29,19 +29,32 @@ class Scratch:
         self.assigned: set[tuple[str, str]] = set()
         """The tables and columns that were set, even if to the values that they had."""
 
-    def run(self, text: str, parameters: Any = None) -> pa.Table:
-        """A file's own statements. The parameters and the result are those of the last."""
-        statements, result = self.database.extract_statements(text), pa.table({})
-        for at, statement in enumerate(statements, 1):
-            query, given = statement.query, parameters if at == len(statements) else None
-            named = self.load_named(query)
-            # A write inside a WITH passes for a SELECT.
-            if statement.type.name != "SELECT" or _WRITES.search(query):
-                self.dirty.update(named)
-                self.assigned.update(assignments.assigned(query, named))
-                assignments.refuse_rounding(self.database, query, given, named)
-            result = self.fetch(query, given)
-        return result
+    def split(self, text: str) -> list[str]:
+        return [statement.query for statement in self.database.extract_statements(text)]
+
+    def run(self, query: str, parameters: Any = None) -> pa.Table:
+        """One of a file's own statements."""
+        named, bare = self.load_named(query), statements.without_comments(query)
+        # A write inside a WITH passes for a SELECT.
+        if self.database.extract_statements(query)[-1].type.name != "SELECT" or _WRITES.search(query):
+            self.dirty.update(named)
+            if table := statements.target(statements.UPDATE, bare, named):
+                self.assigned.update((table, column) for column in statements.assigned_columns(bare))
+            if table := statements.target(statements.INSERT, bare, named):
+                self._give_defaults(table)
+            rounding.refuse_rounding(self.database, bare, parameters, named)
+        return self.fetch(query, parameters)
+
+    def _give_defaults(self, table: str) -> None:
+        """The declared ones, to the columns that have their declared type and no default of the file's own."""
+        plan, known = self.space.plan, self.space.sheets[table].columns
+        kinds = self.space.declared(table)
+        query = "select column_name from duckdb_columns() where table_name = ? and column_default is null"
+        for (name,) in self.database.execute(f"{query} and database_name = 'memory'", [table]).fetchall():
+            path = f"{table}.{name}"
+            if path in plan.defaults and name in known and known[name].kind == kinds.get(name):
+                value = literal(kinds[name], plan.default(path, kinds[name]))
+                self.database.execute(f"alter table {quoted(table)} alter {quoted(name)} set default ({value})")
 
     def fetch(self, query: str, parameters: Any = None) -> pa.Table:
         rows = self.database.sql(query, params=parameters)

@@ -96,7 +96,9 @@ class Expressions:
             members = ", ".join(map(_text, new.cls.__members__))
             return f"case when {value} in ({members}) then {value} else {self.fallback(new, path)} end"
         numbers = isinstance(old, _NUMBERS) and isinstance(new, _NUMBERS)
-        if numbers or isinstance(new, t.StrType) or (isinstance(old, _TEXTS) and t.is_scalar(new)):
+        # An enum is stored as its name, which is no number and no time.
+        named = isinstance(old, t.EnumType) and not isinstance(new, _TEXTS)
+        if numbers or isinstance(new, t.StrType) or (isinstance(old, _TEXTS) and t.is_scalar(new) and not named):
             return f"cast({value} as {_sql_type(new)})"
         return self.fallback(new, path)
 

@@ -5,12 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from worldstore.declare import arrow_form
+from worldstore.declare import types as t
 from worldstore.declare.arrow_form import Array
+from worldstore.declare.reflection import reflected_type
 from worldstore.declare.stored import StoredTable
 from worldstore.migrate import dormant
 from worldstore.migrate.absent import Absent
 from worldstore.migrate.plan import Plan
-from worldstore.migrate.sheet import Sheet, batches
+from worldstore.migrate.sheet import ENTITY_ID, Sheet, all_columns, batches
 from worldstore.storage.state import State
 
 
@@ -43,7 +45,7 @@ class Workspace:
             if name in self.dormant:
                 sheet = dormant.wake(shape, self.open("_dormant"), self.source)
                 if shape.kind == "component":
-                    sheet.keep(np.isin(sheet["entity_id"], self.entities))
+                    sheet.keep(np.isin(sheet[ENTITY_ID], self.entities))
             else:
                 table = self.source.by_name[name]
                 sheet = Sheet.of(shape, next(batches(table, len(table) or 1)))
@@ -64,6 +66,11 @@ class Workspace:
     def take(self, name: str) -> Sheet:
         self.open(name)
         return self.sheets.pop(name)
+
+    def declared(self, name: str) -> dict[str, t.Type]:
+        """The columns of a table, or none if it is not declared."""
+        target = self.targets.get(name)
+        return {column.name: reflected_type(column.type) for column in all_columns(target)} if target else {}
 
     def opened_components(self) -> set[str]:
         """The stored names of the components that templates and records must be told about."""

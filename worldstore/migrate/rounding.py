@@ -1,36 +1,26 @@
-"""What an UPDATE or an INSERT assigns. DuckDB rounds a fraction that is put in an integer column, and says nothing.
+"""DuckDB rounds a fraction that an UPDATE or an INSERT puts in an integer column, and says nothing.
 
 So such a statement is first tried on a temporary stand-in, which hides the table and can hold the fractions.
 """
 
 import re
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from worldstore.errors import UsageError
+from worldstore.migrate import statements
 from worldstore.migrate.sql_text import quoted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_NAME = r'("(?:[^"]|"")+"|\w+)'
-_UPDATED = re.compile(rf"\b(?:update|merge\s+into)\s+{_NAME}", re.IGNORECASE)
-_INSERTED = re.compile(rf"\binsert\s+into\s+{_NAME}", re.IGNORECASE)
-_ASSIGNED = re.compile(rf"(\bset\b\s*|,\s*){_NAME}(?=\s*=)", re.IGNORECASE)
 _INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
-
-
-def assigned(statement: str, tables: list[str]) -> Iterator[tuple[str, str]]:
-    """The table that an UPDATE changes, with each of its columns, in lower case."""
-    if table := _target(_UPDATED, statement, tables):
-        yield from ((table, _unquoted(found[2])) for found in _ASSIGNED.finditer(statement))
 
 
 def refuse_rounding(database: "DuckDBPyConnection", statement: str, parameters: Any, tables: list[str]) -> None:
     import duckdb
 
-    inserted = _target(_INSERTED, statement, tables)
-    table = inserted or _target(_UPDATED, statement, tables)
+    inserted = statements.target(statements.INSERT, statement, tables)
+    table = inserted or statements.target(statements.UPDATE, statement, tables)
     if table is None:
         return
     real, stand_in = f'"memory"."main".{quoted(table)}', f'"temp"."main".{quoted(table)}'
@@ -66,15 +56,7 @@ def _for_insert(statement: str, integers: list[str], real: str) -> tuple[dict[st
 
 def _for_update(statement: str, integers: list[str], real: str) -> tuple[dict[str, str], str, str]:
     """The expressions must still see integers, so the results go to further columns."""
-    named = {_unquoted(found[2]) for found in _ASSIGNED.finditer(statement)}
+    named = statements.assigned_columns(statement)
     holders = {name.lower(): quoted(f"{name} unrounded") for name in integers if name.lower() in named}
-    trial = _ASSIGNED.sub(lambda found: found[1] + holders.get(_unquoted(found[2]), found[2]), statement)
+    trial = statements.reassigned(statement, holders.get)
     return holders, f"select *, {', '.join(f'null::double as {held}' for held in holders.values())} from {real}", trial
-
-
-def _target(pattern: re.Pattern[str], statement: str, tables: list[str]) -> str | None:
-    return next((name for found in pattern.finditer(statement) if (name := _unquoted(found[1])) in tables), None)
-
-
-def _unquoted(name: str) -> str:
-    return (name[1:-1].replace('""', '"') if name.startswith('"') else name).lower()
