@@ -169,3 +169,18 @@ def test_the_estimate_is_near_what_was_allocated(zoo, add):
     finally:
         tracemalloc.stop()
     assert 0.8 < (memory(world) - before) / allocated < 1.8
+
+
+def test_archiving_passes_a_full_ceiling_however_small_the_entities(tmp_path):
+    class Mark(ws.Component):
+        pass
+
+    with ws.World.open(ws.Module(Mark), data=tmp_path) as world, world.transaction() as tx:
+        tx.spawn(Mark())
+        tx.spawn(Mark())
+    with ws.World.open(ws.Module(Mark, limits={"memory_bytes": 1000}), data=tmp_path) as world:
+        with world.transaction() as tx:
+            tx.archive(1)
+        with pytest.raises(ws.LimitExceeded), world.transaction() as tx:
+            tx.archive(2)
+            tx.spawn(Mark())

@@ -5,10 +5,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from worldstore.changes.commit import Commit
-from worldstore.engine.memory import Ledger
+from worldstore.engine.memory import Growth, Ledger
 from worldstore.engine.transaction import Transaction
 from worldstore.errors import Error, LimitExceeded, StorageFailed
 from worldstore.storage.state import State
+from worldstore.tables.table import Table
 
 if TYPE_CHECKING:
     from worldstore.engine.engine import Engine
@@ -42,7 +43,7 @@ class Ceiling:
                 exempt_bytes += size
             else:
                 net_bytes += size
-        if net_bytes > 0 and not own:
+        if net_bytes > 0 and not own and not _only_archives(growths):
             total_bytes, added_bytes = ledger.total_bytes(), net_bytes + ledger.opening_bytes(commit)
             if total_bytes + added_bytes + max(0, exempt_bytes) > self.limit_bytes:
                 raise LimitExceeded(
@@ -67,6 +68,13 @@ class Ceiling:
         after = self.ledger.total_bytes()
         self._retry_bytes = after + max(1, self.limit_bytes * RETRY_PERCENT // 100)
         self._retry_time = engine.now() + RETRY_MICROSECONDS if after >= before else 0
+
+
+def _only_archives(growths: dict[Table, Growth]) -> bool:
+    """A refusal advises archiving, so that passes even for entities that take less than their archived rows."""
+    named = {table.schema.name: growth for table, growth in growths.items() if table.schema.name not in NEVER_REFUSED}
+    archived, live = named.pop("_archived", Growth()), named.get("_entities", Growth())
+    return 0 < archived.rows <= -live.rows and all(each.rows <= 0 and each.cell_bytes <= 0 for each in named.values())
 
 
 def _run_policy(engine: "Engine", policy: Any, excess_bytes: int) -> None:
