@@ -1,14 +1,14 @@
 """The engine's own tables. They are logged, checkpointed and rolled back like any other."""
 
 import dataclasses
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated
 
 from worldstore.declare.config import Config
 from worldstore.declare.identity import Identity
 from worldstore.declare.marks import Entity, Index, OnDelete, u32, u64
 from worldstore.declare.problems import Problems
-from worldstore.declare.rows import Component, Row, Table
+from worldstore.declare.rows import Component, Event, Row, Table
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.table_builder import TableBuilder
 
@@ -148,7 +148,65 @@ class DormantTableRow(Table, primary_key="name"):
 
 
 class AwayRow(Component):
-    """The entity of a player who is not connected. Spatial queries and areas of interest pass it over."""
+    """The entity of a player who is not connected, or a descendant. Spatial queries and areas of interest skip it."""
+
+
+class PlayerRow(Component):
+    """It stays while its entity is absent."""
+
+    identity: Annotated[Identity, Index]
+
+
+class ConnectionRow(Table, primary_key="id"):
+    id: u64
+    identity: Annotated[Identity, Index]
+    since: datetime
+
+
+class ScheduleRow(Table, primary_key="id", indexes=[("held", "due"), ("key",)]):
+    id: u64
+    key: str | None
+    reducer: str
+    arguments: str | None
+    """JSON, by name. `None` if they are in a `PrivateArgumentsRow`."""
+    due: datetime
+    every: timedelta | None
+    since: datetime
+    """Its last run, or else when it was made."""
+    scheduled_by: Identity
+    failures: u64
+    error: str | None
+    held: bool
+    """Whether it waits for code that it fits."""
+    signature: bytes
+    """A hash of the parameters that the arguments were last checked against."""
+
+
+class PrivateArgumentsRow(Table, primary_key="schedule", history=False):
+    """Those of a scheduled reducer that has `history=False`."""
+
+    schedule: u64
+    arguments: str
+
+
+class Connected(Event):
+    identity: Identity
+    connection: u64
+
+
+class Disconnected(Event):
+    identity: Identity
+    connection: u64
+
+
+class ScheduleFailed(Event):
+    """A one-shot's row ends with its run, so this is what is left of one that failed."""
+
+    schedule: u64
+    key: str | None
+    reducer: str
+    arguments: str | None
+    error: str
 
 
 def _describe(name: str, cls: type[Row]) -> TableSchema:
@@ -175,5 +233,15 @@ BUILTIN_TABLES = (
     _describe("_dormant", DormantRow),
     _describe("_dormant_tables", DormantTableRow),
     _describe("_away", AwayRow),
+    _describe("_players", PlayerRow),
+    _describe("_connections", ConnectionRow),
+    _describe("_schedules", ScheduleRow),
+    _describe("_private_arguments", PrivateArgumentsRow),
 )
 """A table's id in the log is its position here, from 1. Only ever add to the end."""
+
+BUILTIN_EVENTS = (
+    _describe("connected", Connected),
+    _describe("disconnected", Disconnected),
+    _describe("schedule_failed", ScheduleFailed),
+)

@@ -14,6 +14,7 @@ from worldstore.declare import rows
 from worldstore.declare import types as t
 from worldstore.declare.archetypes import Archetype
 from worldstore.declare.audiences import with_audiences
+from worldstore.declare.builtin import BUILTIN_EVENTS
 from worldstore.declare.config import check_config
 from worldstore.declare.lazy_annotations import signature_of
 from worldstore.declare.migration_files import list_migrations
@@ -26,8 +27,9 @@ from worldstore.errors import quote
 
 RESERVED_TABLES = (
     *("entities", "entity_parents", "offline_entities", "archived_entities", "entity_owners", "table_memory"),
-    *("events", "schedules", "transactions", "failures"),
+    *("events", "schedules", "transactions", "failures", "connections", "players"),
 )
+RESERVED_EVENTS = tuple(event.name for event in BUILTIN_EVENTS)
 
 
 class Module:
@@ -53,6 +55,8 @@ class Module:
         """Every declared class, events too, in order of name."""
         self.reducers: dict[str, ReducerSchema] = {}
         self.init_hooks: list[Callable[..., Any]] = []
+        self.connect_hooks: list[Callable[..., Any]] = []
+        self.disconnect_hooks: list[Callable[..., Any]] = []
         self.archive_policies: list[Callable[..., Any]] = []
         self.event_hooks: dict[type, list[Callable[..., Any]]] = {}
         self.add_hooks: dict[type, list[Callable[..., Any]]] = {}
@@ -93,6 +97,8 @@ class Module:
                 name.removesuffix("_changes") in RESERVED_TABLES or name.startswith("_")
             ):
                 problems.add(cls, "reserved_name", f"The table name {name!r} is built in.", "Rename the class.")
+            if issubclass(cls, rows.Event) and name in RESERVED_EVENTS:
+                problems.add(cls, "reserved_name", f"The event name {name!r} is built in.", "Rename the class.")
             claims = [name, f"{name}_chunks"] if "spatial" in cls.__declaration__.options else [name]
             claims += [] if issubclass(cls, rows.Event | rows.StaticTable) else [f"{name}_changes"]
             for claim in [*claims, component_key(cls, self.config)] if issubclass(cls, rows.Component) else claims:
@@ -132,9 +138,10 @@ class Module:
 
     def _add_hook(self, function: Any, role: Role, names: dict[str, type], problems: Problems) -> None:
         check_synchronous(function, problems)
-        if role.kind == "on_init":
+        plain = {"on_init": self.init_hooks, "on_connect": self.connect_hooks, "on_disconnect": self.disconnect_hooks}
+        if role.kind in plain:
             check_arity(function, ("tx",), problems)
-            self.init_hooks.append(function)
+            plain[role.kind].append(function)
             return
         if role.kind == "archive_policy":
             check_arity(function, ("tx", "excess_bytes"), problems)

@@ -13,7 +13,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 @dataclass(frozen=True)
 class Role:
     kind: Literal[
-        "reducer", "on_init", "on_event", "on_add", "on_remove", "archetypes", "condition", "fact", "archive_policy"
+        "reducer",
+        "on_init",
+        "on_connect",
+        "on_disconnect",
+        "on_event",
+        "on_add",
+        "on_remove",
+        "archetypes",
+        "condition",
+        "fact",
+        "archive_policy",
     ]
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -49,6 +59,16 @@ def reducer(function: Any = None, /, **options: Any) -> Any:
 def on_init(function: Function) -> Function:
     """Run `function(tx)` once, in the first transaction of a new world."""
     return _mark(function, Role("on_init"))
+
+
+def on_connect(function: Function) -> Function:
+    """Run `function(tx)` for each new connection, with its identity as `tx.caller`. Raising refuses the connection."""
+    return _mark(function, Role("on_connect"))
+
+
+def on_disconnect(function: Function) -> Function:
+    """Run `function(tx)` when a connection ends, or at the next start if a crash ended it."""
+    return _mark(function, Role("on_disconnect"))
 
 
 def on_event(event: type[Event]) -> Callable[[Function], Function]:

@@ -31,7 +31,7 @@ def _despawn(work: WriteSet, wave: list[int]) -> None:
         with hooks.removing(work, wave, list(work.remove_hooks)):
             wave = _with_archived_children(work, wave)
             remove_live_rows(work, wave)
-            _remove_rows(work, wave, (work.archived, work.offline, work.dormant))
+            _remove_rows(work, wave, (work.archived, work.offline, work.dormant, work.players, work.away))
         if work.rules.restricting:
             work.more().despawned.extend(wave)
         wave = _follow_references(work, wave)

@@ -133,14 +133,32 @@ class Engine:
         return max(self._time_ns() // 1000, self.state.time)
 
     def run_own(
-        self, name: str, function: Callable[[Transaction], None], blame: str = "A hook", arguments: Any = None
+        self,
+        name: str,
+        function: Callable[[Transaction], None],
+        blame: str = "A hook",
+        arguments: Any = None,
+        caller: Caller = ADMIN_CALLER,
     ) -> int:
         """A transaction of the engine's. It logs all that it changes, `durability="checkpoint"` or not."""
         with self._lock:
-            work = self._begin(ADMIN_CALLER, own=True)
+            work = self._begin(caller, own=True)
             try:
                 self._run(work, blame, function, {})
                 return self._commit(work, name, arguments or {}, own=True)
+            finally:
+                self._busy = False
+                self._end(work)
+
+    def run_as(
+        self, caller: Caller, name: str, function: Callable[[Transaction], None], blame: str, arguments: Any = ()
+    ) -> int:
+        """A transaction of the world's code that no call asked for. It has the limits of a call."""
+        with self._lock:
+            work = self._begin(caller)
+            try:
+                self._run(work, blame, function, {})
+                return self._commit(work, name, None if arguments is None else dict(arguments))
             finally:
                 self._busy = False
                 self._end(work)

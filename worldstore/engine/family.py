@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from worldstore.catalog.names import check_names
+from worldstore.engine import away
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import ConstraintViolation, NotFound, quote, suggest
 from worldstore.tables.index import Span
@@ -42,6 +43,7 @@ def attach(work: WriteSet, child: int, parent: int, name: str | None) -> None:
         (name,) = check_names("name", [name])
     check_link(work, child, parent, name)
     work.write(work.parents, child, (parent, name))
+    away.follow_parents(work, [child])
 
 
 def check_name(work: WriteSet, child: int, parent: int, name: str | None) -> None:
@@ -65,3 +67,4 @@ def check_link(work: WriteSet, child: int, parent: int, name: str | None) -> Non
 def detach(work: WriteSet, child: int) -> None:
     if parent_of(work, child) is not None:
         work.write(work.parents, child, None)
+        away.follow_parents(work, [child])

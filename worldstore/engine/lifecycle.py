@@ -4,7 +4,7 @@ import logging
 from functools import partial
 
 from worldstore.catalog.catalog import Catalog
-from worldstore.engine import restarting
+from worldstore.engine import presence, restarting
 from worldstore.engine.applied_migrations import count_all_as_applied
 from worldstore.engine.engine import Engine
 from worldstore.engine.following import follow_catalog, note_data_hash
@@ -19,6 +19,7 @@ def start(engine: Engine) -> list[str]:
     if not engine.state.tx:
         engine.run_own("world.init", _initialise, blame="on_init")
     else:
+        presence.end_all(engine)  # First, so that the hooks find what they would have at a clean close.
         if spared := _end_session(engine):
             warnings.append(
                 f"{len(spared)} Session entities, such as {min(spared)}, stay because of a restricting column."
@@ -35,6 +36,7 @@ def start(engine: Engine) -> list[str]:
 def start_within_migration(detached: Engine) -> None:
     """What `start` would do next, so that a migration after which the world would not open is never stored."""
     tx = detached.state.tx
+    presence.match(detached, ())
     _end_session(detached)
     detached.state.tx = tx  # All of it is the migration's one transaction.
     detached.run_own("world.reload", lambda tx: follow_catalog(tx._work, running=False))

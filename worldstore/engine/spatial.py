@@ -11,7 +11,7 @@ from worldstore.declare import values
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.schema import CHUNK_BIAS, SPACE_COUNT
 from worldstore.declare.types import FloatType
-from worldstore.engine import kinds
+from worldstore.engine import away, kinds
 from worldstore.engine.block_search import points_in
 from worldstore.engine.neighbours import close_pairs
 from worldstore.engine.overlay import Overlay
@@ -175,6 +175,9 @@ class Space:
         entities, points = self._tree.entities.take(rows), self._tree.points.take(rows, axis=0)
         if self._table in self._work.writes:
             entities, points = _with_pending(self._work.overlay(self._table), entities, points, corner, opposite)
+        if away.anyone(self._work):
+            keep = ~self._work.contains_many(self._work.away, entities)
+            entities, points = entities[keep], points[keep]
         for field, name in (("spatial_layers", self._layer), ("tags", self._tag)):
             if name is not None:
                 keep = kinds.having(self._work, entities, field, name)

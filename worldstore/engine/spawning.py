@@ -11,7 +11,7 @@ from worldstore.catalog.archetypes.conditions import Condition
 from worldstore.catalog.composition import Components, Edited, component_of
 from worldstore.catalog.templates import NO_ARCHETYPE, ChildTemplate, Template
 from worldstore.declare import types as t
-from worldstore.engine import hooks
+from worldstore.engine import away, hooks
 from worldstore.engine.kinds import Kind, kind_id
 from worldstore.engine.spawn_request import Request
 from worldstore.engine.variants import SpawnContext, choose, derived_bits
@@ -58,6 +58,8 @@ def place(work: WriteSet, plan: Sequence[Planned], *, with_hooks: bool = True) -
     for planned in plan:
         for table, cells in planned.rows(work).items():
             work.write(table, planned.entity, cells)
+    if away.anyone(work):
+        away.follow_parents(work, [planned.entity for planned in plan])
     for planned in plan if with_hooks and work.add_hooks else ():
         hooks.added(work, planned.entity, [work.components[schema.cls] for schema in planned.components])
 

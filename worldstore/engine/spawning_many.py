@@ -46,7 +46,8 @@ def spawn_many(work: WriteSet, request: Request, count: Any) -> Array:
     entities.flags.writeable = False
     # Children and hooks take ids between the entities, and a condition that reads the world must see those before it.
     in_turn = templates[0].children or _sets_off_hooks(work, request, templates)
-    choices = None if in_turn else _choose(work, request, conditions, entities)
+    under_away = request.parent is not None and work.has(work.away, request.parent)
+    choices = None if in_turn or under_away else _choose(work, request, conditions, entities)
     if choices is None:
         return _one_by_one(work, request, count)
     plans = _plan(work, request, templates, choices, entities)

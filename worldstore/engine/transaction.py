@@ -25,8 +25,8 @@ from worldstore.engine import (
     spawning,
     spawning_many,
 )
-from worldstore.engine.archive_calls import ArchiveCalls
 from worldstore.engine.column_checks import as_entities, as_entity
+from worldstore.engine.player_calls import PlayerCalls
 from worldstore.engine.queries import Columns
 from worldstore.engine.spatial_queries import Entities, Named, Point
 from worldstore.engine.spawn_request import Request, SpawnOptions
@@ -52,7 +52,7 @@ class _Ended:
 ENDED = cast(WriteSet, _Ended())
 
 
-class Transaction(ArchiveCalls):
+class Transaction(PlayerCalls):
     """Reads see this transaction's own writes. If the reducer raises, none of them happened."""
 
     __slots__ = ()

@@ -11,6 +11,7 @@ import numpy as np
 from worldstore.catalog.catalog import Catalog
 from worldstore.catalog.composition import unknown
 from worldstore.declare.arrow_form import Array
+from worldstore.declare.builtin import BUILTIN_EVENTS
 from worldstore.declare.module import Module
 from worldstore.declare.row_codec import RowCodec
 from worldstore.declare.schema import TableSchema
@@ -85,13 +86,15 @@ class WriteSet:
         by_name = {name: t for t in declared for name in (t.schema.cls, t.schema.name, t.schema.key) if name}
         self.tables: dict[Any, Table] = Registry("table", by_name)
         self.components: dict[Any, Table] = Registry("component", {k: t for k, t in by_name.items() if t.first_field})
-        events = {s.cls: RowCodec(s, catalog.static_data.cells) for s in module.tables if s.kind == "event"}
+        schemas = (*module.tables, *BUILTIN_EVENTS)
+        events = {s.cls: RowCodec(s, catalog.static_data.cells) for s in schemas if s.kind == "event"}
         self.event_codecs: dict[Any, RowCodec] = Registry("event", events)
         self.entities, self.kinds, self.owners = named["_entities"], named["_kinds"], named["_owners"]
         self.counters, self.events, self.idempotency = named["_counters"], named["_events"], named["_idempotency"]
         self.templates, self.parents, self.offline = named["_templates"], named["_parents"], named["_offline"]
         self.properties, self.archived, self.dormant = named["_properties"], named["_archived"], named["_dormant"]
-        self.away = named["_away"]
+        self.away, self.players, self.connections = named["_away"], named["_players"], named["_connections"]
+        self.schedules, self.private_arguments = named["_schedules"], named["_private_arguments"]
         self.rules = Rules(declared, self.parents)
         self.add_hooks = {self.components[cls]: hooks for cls, hooks in module.add_hooks.items()}
         self.remove_hooks = {self.components[cls]: hooks for cls, hooks in module.remove_hooks.items()}

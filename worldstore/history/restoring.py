@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from worldstore.engine import presence
 from worldstore.engine.engine import Engine
 from worldstore.engine.events import EVENT_COUNTER, first_in_memory
 from worldstore.engine.following import follow_catalog
@@ -60,7 +61,10 @@ def restore(
         if state.by_name["_counters"].has(EVENT_COUNTER):
             state.by_name["_counters"].put(EVENT_COUNTER, (EVENT_COUNTER, last_event))
         # Before anything is written: a state that today's files cannot follow would not open.
-        engine.detached(state).run_own("world.reload", lambda tx: follow_catalog(tx._work, running=False))
+        detached = engine.detached(state)
+        detached.run_own("world.reload", lambda tx: follow_catalog(tx._work, running=False))
+        state.tx = tx - 1
+        presence.match(detached, presence.connections(present))
         state.tx = tx
         undo = snapshots._create(lambda tx: snapshots._free_name(f"before-restore-{tx}"), part(progress, 0, 0.5))
         progress("Writing the restored state", 0.5)

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from worldstore import migrate
 from worldstore.catalog.catalog import Catalog
 from worldstore.declare.loader import CODE_FOLDERS
 from worldstore.declare.module import Module
-from worldstore.engine import lifecycle
+from worldstore.engine import lifecycle, presence
 from worldstore.engine.checkpointer import Checkpointer
 from worldstore.engine.clock import Clock
 from worldstore.engine.engine import Engine
@@ -101,6 +102,9 @@ class Runtime:
             return
         if self.engine.usable():
             self._stop_watching()
+            with suppress(UsageError, StorageFailed), self.engine.reading():  # Another thread may have closed it.
+                presence.end_all(self.engine)
+                self.engine.close()
         self.engine.close()
         with self._closing:
             if not self._closed:

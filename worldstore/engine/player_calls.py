@@ -1,0 +1,32 @@
+"""The part of a reducer's API that concerns players."""
+
+from typing import cast
+
+from worldstore.declare.identity import Identity
+from worldstore.declare.marks import Entity
+from worldstore.engine import players
+from worldstore.engine.archive_calls import ArchiveCalls
+
+
+class PlayerCalls(ArchiveCalls):
+    __slots__ = ()
+
+    def player(self, identity: str) -> Entity:
+        """The identity's entity. The caller's own is made or revived if need be; another's may raise `NotFound`."""
+        return cast(Entity, players.get(self._work, _cell(identity)))
+
+    def find_player(self, identity: str) -> Entity | None:
+        """The identity's entity, if it has one. It never makes or revives one."""
+        return cast("Entity | None", players.find(self._work, _cell(identity)))
+
+    def online(self) -> list[Identity]:
+        """The identities that have a connection, in order."""
+        return list(map(Identity, players.online(self._work)))
+
+    def connections(self, identity: str) -> int:
+        """How many connections the identity has. With none, it is away."""
+        return players.connection_count(self._work, _cell(identity))
+
+
+def _cell(identity: str) -> str:
+    return str.__str__(Identity(identity))
