@@ -7,6 +7,7 @@ from typing import Any
 from worldstore.declare import types as t
 from worldstore.declare.marks import Members
 from worldstore.declare.problems import Problems
+from worldstore.declare.rows import Component, Table
 from worldstore.declare.schema import Audience, IndexSchema, Membership, TableSchema
 from worldstore.errors import quote, suggest
 
@@ -47,22 +48,26 @@ def _audience(table: TableSchema, by_class: Mapping[Any, TableSchema], classes: 
     if owner and table.kind != "component":
         raise _Wrong('public="owner" is for components, as only an entity has an owner.', "Use visible_to.")
     entries = list(given) if isinstance(given, tuple | list) else [given]
-    if "visible_to" in options and (table.public or not entries):
-        raise _Wrong("visible_to needs someone to name, and a class that is not public=True.", None)
+    if "visible_to" in options and table.public:
+        raise _Wrong("Everyone sees a class with public=True, so visible_to would hide nothing.", "Remove one of them.")
+    if "visible_to" in options and not entries:
+        raise _Wrong("visible_to names nobody.", "Remove it: a class is private by default.")
     fields, members = [], []
     for entry in entries:
         if isinstance(entry, Members):
-            listing = by_class.get(classes.get(entry.table) if isinstance(entry.table, str) else entry.table)
-            members.append(_membership(table, entry, listing))
+            cls = classes.get(entry.table) if isinstance(entry.table, str) else entry.table
+            if not isinstance(cls, type) or cls not in classes.values() or not issubclass(cls, Component | Table):
+                name = getattr(entry.table, "__name__", entry.table)
+                message = f"ws.Members names {quote(name)}, which is not a table or a component of this world."
+                raise _Wrong(message, None if cls else suggest(name, classes))
+            if cls in by_class:  # Otherwise its own problems have been reported.
+                members.append(_membership(table, entry, by_class[cls]))
         else:
             fields.append(_identity_field(table, entry, lists=True))
     return Audience(owner, tuple(fields), tuple(members)) if owner or entries else None
 
 
-def _membership(table: TableSchema, entry: Members, listing: TableSchema | None) -> Membership:
-    if listing is None or listing.kind not in ("component", "table"):
-        name = getattr(entry.table, "__name__", entry.table)
-        raise _Wrong(f"ws.Members names {quote(name)}, which is not a table or a component of this world.", None)
+def _membership(table: TableSchema, entry: Members, listing: TableSchema) -> Membership:
     names = (entry.on, entry.on) if isinstance(entry.on, str) else entry.on
     if not isinstance(names, tuple | list) or len(names) != 2:
         raise _Wrong(f"on is a field of both classes, or one of each, not {quote(entry.on)}.", None)
