@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import worldstore as ws
+from worldstore.engine.caller import ADMIN_CALLER, ANONYMOUS
 from worldstore.sql import SqlEngine, result_to_json
 
 
@@ -112,7 +113,7 @@ def test_a_static_table_joins(queries):
 
 
 def test_describe(queries):
-    tables = queries.describe(admin=True)
+    tables = queries.describe(ADMIN_CALLER)
     assert tables["sample"] == [("entity_id", "UBIGINT"), *zip(NAMES, SQL_TYPES, strict=True)]
     assert ("payload", "JSON") in tables["events"]
-    assert list(queries.describe(admin=False)) == ["entities", "events"]
+    assert list(queries.describe(ANONYMOUS)) == ["entities", "events"]

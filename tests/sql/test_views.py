@@ -24,7 +24,15 @@ def test_owners(new_game):
 
 def test_events(game, sql):
     table = sql("from events where kind = 'died'")
-    assert table.column_names == ["tx", "time", "kind", "tags", "payload", "sequence"]
+    assert table.column_names == [
+        "tx",
+        "time",
+        "kind",
+        "tags",
+        "payload",
+        "sequence",
+        *["audience"] * (sql is game.admin),
+    ]
     (event,) = table.to_pylist()
     assert (event["tags"], event["sequence"], event["time"].utcoffset()) == (["sad"], 2, timedelta(0))
     joined = (

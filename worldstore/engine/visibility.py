@@ -1,6 +1,11 @@
 """Who sees a row. Every path that shows rows to a caller asks here."""
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from worldstore.declare import types as t
+from worldstore.declare.arrow_form import Array
 from worldstore.declare.schema import Membership, TableSchema
 from worldstore.engine.caller import Caller
 from worldstore.engine.write_set import WriteSet
@@ -52,9 +57,7 @@ def keys_seen_by(work: WriteSet, table: Table, identity: str) -> set[t.Cell]:
         if t.is_scalar(table.schema.fields[at].type):
             found.update(keys_where(work, table, at, identity))
         else:
-            found.update(
-                key for key in all_keys(work, table) if identity in _identities((work.read(table, key) or ())[at])
-            )
+            found.update(_keys_listing(work, table, at, identity))
     for each in audience.members:
         for group in groups_of(work, each, identity):
             found.update(keys_where(work, table, each.field, group))
@@ -85,6 +88,53 @@ def all_keys(work: WriteSet, table: Table) -> list[t.Cell]:
     if table.first_field:
         return list(work.entities_with(table).tolist())
     return list(work.scan(table, table.indexes[0], Span.of(()))) if table.schema.primary_key else [()]
+
+
+def _keys_listing(work: WriteSet, table: Table, field: int, identity: str) -> list[t.Cell]:
+    if table in work.writes or table.schema.kind == "singleton":
+        return [key for key in all_keys(work, table) if identity in _identities((work.read(table, key) or ())[field])]
+
+    def lists_it(column: Array) -> Array:
+        return np.array([cell is not None and identity in cell for cell in column.tolist()], np.bool_)
+
+    # Reading one column is many times quicker than reading every row, and the writer is waiting.
+    rows = table.pages.rows_where(table.first_field + field, lists_it)
+    parts = [part.tolist() for part in table.pages.gather(rows, table.schema.primary_key or [0])]
+    return list(parts[0] if len(parts) == 1 else zip(*parts, strict=True))
+
+
+class EventSight:
+    """Which events one caller sees. It keeps nothing of the state, so it can be used once the lock is given up.
+
+    The kind must exist for the caller now. Then an event with an audience is seen by that audience, whatever its class
+    has since become, and one without is seen if its class is public.
+    """
+
+    def __init__(self, work: WriteSet, caller: Caller) -> None:
+        self._caller = caller
+        schemas = [codec.schema for codec in work.event_codecs.values()]
+        self.kinds = {schema.name for schema in schemas if knows_of(caller, schema)}
+        self._public = {schema.name for schema in schemas if schema.public}
+
+    def sees(self, kind: str, audience: tuple[str, ...] | None) -> bool:
+        if self._caller.admin:
+            return True
+        return kind in self._public if audience is None else kind in self.kinds and self._caller.identity in audience
+
+    def mask(self, events: pa.Table) -> Array:
+        """`sees`, for each row of a table with `kind` and `audience`."""
+        if self._caller.admin:
+            return np.ones(len(events), np.bool_)
+        kinds, audiences = events["kind"], events["audience"].combine_chunks()
+
+        def among(names: set[str]) -> Array:
+            return np.asarray(pc.is_in(kinds, pa.array(list(names), kinds.type)))
+
+        addressed = np.zeros(len(events), np.bool_)
+        if self._caller.identity is not None:
+            named = pc.equal(audiences.flatten(), str(self._caller.identity))
+            addressed[pc.list_parent_indices(audiences).filter(named).to_numpy()] = True
+        return np.where(np.asarray(audiences.is_null()), among(self._public), addressed & among(self.kinds))
 
 
 def _identities(cell: t.Cell) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ import pyarrow.fs
 
 from worldstore.declare import types as t
 from worldstore.declare.reflection import reflected_table
+from worldstore.engine.caller import ADMIN_CALLER, ANONYMOUS, Caller
 from worldstore.engine.engine import Engine
 from worldstore.history import change_views
 from worldstore.history.archive import event_files, forgetting, parquet_files
@@ -25,6 +26,7 @@ from worldstore.history.change_views import Era, identifier, literal
 from worldstore.history.moments import timeline_of
 from worldstore.sql import QueryResult, SqlEngine
 from worldstore.sql.bounds import Filter
+from worldstore.sql.queries import Params
 from worldstore.sql.relations import Events, Pinned, Pins, Relation
 from worldstore.sql.tree import fold
 from worldstore.tables.table import Table
@@ -74,14 +76,14 @@ class HistorySql(SqlEngine):
         self._used_at = 0.0
         super().__init__(engine)
 
-    def _find_relations(self) -> dict[bool, dict[str, Relation]]:
+    def _find_relations(self) -> dict[Caller, dict[str, Relation]]:
         relations = super()._find_relations()
-        return relations | {True: relations[True] | self._history_relations()}
+        return relations | {ADMIN_CALLER: relations[ADMIN_CALLER] | self._history_relations()}
 
     def _history_relations(self) -> dict[str, Relation]:
         with timeline_of(self._engine) as timeline:
             self._chapters(timeline, timeline.last_tx)  # A table that is no longer declared has changes too.
-        relations: list[Relation] = [_AllEvents(None)]
+        relations: list[Relation] = [_AllEvents(with_audience=True)]
         head: dict[str, t.Type] = {"tx": t.U64, "time": t.TimeType()}
         relations.append(_FromFiles("transactions", dict.fromkeys(TRANSACTIONS.names, _TEXT) | head))
         for name, groups in self._groups()[0].items():
@@ -93,9 +95,9 @@ class HistorySql(SqlEngine):
             relations.append(_FromFiles(name + change_views.SUFFIX, columns))
         return {fold(relation.name): relation for relation in relations}
 
-    def query(self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None = None, *, admin: bool) -> QueryResult:
+    def query(self, sql: str, params: Params = None, *, caller: Caller = ANONYMOUS, admin: bool = False) -> QueryResult:
         with self._engine.stored.keeping_files():
-            return super().query(sql, params, admin=admin)
+            return super().query(sql, params, caller=caller, admin=admin)
 
     def free_if_idle(self) -> None:
         if time.monotonic() - self._used_at > IDLE_SECONDS:

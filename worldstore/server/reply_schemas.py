@@ -82,11 +82,19 @@ _HEALTH = {
     "compaction_failure": _nullable(_TEXT),
     "shipping_failure": _nullable(_TEXT),
 }
+_AUDIENCE = record(owner=_FLAG, fields=_NAMES, members=_array(record(on=_TEXT, table=_nullable(_TEXT))))
+_VISIBLE_TO = {
+    **_nullable(_AUDIENCE),
+    "description": "Who sees a row besides the admin: its entity's owner, the identities in `fields`, and those whom "
+    "a table lists under the row's value of `on`. That table is null if it is private. Null for a class that is "
+    "public, or the admin's alone.",
+}
 _TABLE = record(
     name=_TEXT,
     kind=_TEXT,
     key=_nullable(_TEXT),
     public=_FLAG,
+    visible_to=_VISIBLE_TO,
     columns=_FIELDS,
     primary_key=_NAMES,
     indexes=_array(record(columns=_NAMES, unique=_FLAG)),
@@ -113,6 +121,15 @@ _TRANSACTION = record(
     changed=_map(_COUNT),
     changes=_array(record(table=_TEXT, key=_ANY, row=_nullable(_OBJECT))),
     events=_array(record(kind=_TEXT, tags=_NAMES, payload=_OBJECT)),
+)
+_EVENT = record(
+    {"audience": {**_array(_IDENTITY), "description": "Of an event with `visible_to`. For the admin only."}},
+    sequence=_COUNT,
+    tx=_COUNT,
+    time=_TIME,
+    kind=_TEXT,
+    tags=_NAMES,
+    payload=_OBJECT,
 )
 _ORIGIN = record({"default": _FLAG}, file=_nullable(_TEXT), line=_nullable(_COUNT), column=_nullable(_COUNT))
 _AS_OF = {"type": ["integer", "string", "null"], "description": "A transaction's number or a time. For the admin only."}
@@ -152,7 +169,7 @@ SCHEMAS: dict[str, Schema] = {
         schema_hash=_TEXT,
         data_hash=_TEXT,
         tables=_array(_TABLE),
-        events=_array(record(name=_TEXT, public=_FLAG, fields=_FIELDS)),
+        events=_array(record(name=_TEXT, public=_FLAG, visible_to=_VISIBLE_TO, fields=_FIELDS)),
         reducers=_array(_REDUCER),
         archetypes=_NAMES,
     ),
@@ -175,7 +192,7 @@ SCHEMAS: dict[str, Schema] = {
     ),
     "Events": record(
         tx=_COUNT,
-        events=_array(record(sequence=_COUNT, tx=_COUNT, time=_TIME, kind=_TEXT, tags=_NAMES, payload=_OBJECT)),
+        events=_array(_EVENT),
         next=_COUNT,
         more=_FLAG,
     ),

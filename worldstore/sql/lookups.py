@@ -24,7 +24,7 @@ MAX_LOOKUP_STRIPS = 256
 
 class Found(NamedTuple):
     rows: Array
-    """Ascending, which is the order of a scan."""
+    """In the order that a scan would give."""
     exact: bool
     """Whether they are just the rows that pass, and not a superset."""
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
 from worldstore.declare.module import Module
+from worldstore.engine.caller import ADMIN_CALLER, ANONYMOUS, Caller
 from worldstore.errors import QueryError, StorageFailed
 from worldstore.sql import failures, parsing, policy
 from worldstore.sql.bounds import bind
@@ -18,7 +19,7 @@ from worldstore.sql.relations import Pinned, Pins, Relation
 from worldstore.sql.result import QueryResult, SqlType
 from worldstore.sql.sandbox import Sandbox
 from worldstore.sql.tree import fold, walk
-from worldstore.sql.visibility import visible_relations
+from worldstore.sql.visibility import ROLES, role_of, visible_relations
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 MAX_CACHED_PLANS = 512
 MAX_CACHED_CHARACTERS = 8192
+
+Params: TypeAlias = Sequence[Any] | Mapping[str, Any] | None
 
 
 class _Reloaded(Exception):
@@ -50,36 +53,37 @@ class SqlEngine:
         self._output_types = cache(self._find_output_types)
         self._module = module
 
-    def _find_relations(self) -> dict[bool, dict[str, Relation]]:
-        """For the admin, and for anyone else."""
-        return {admin: visible_relations(self._engine, admin=admin) for admin in (True, False)}
+    def _find_relations(self) -> dict[Caller, dict[str, Relation]]:
+        return {role: visible_relations(self._engine, role) for role in ROLES}
 
-    def query(self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None = None, *, admin: bool) -> QueryResult:
-        """Run one read over one committed, durable state. Raises `QueryError`, or `NotFound` for an unknown table."""
+    def query(self, sql: str, params: Params = None, *, caller: Caller = ANONYMOUS, admin: bool = False) -> QueryResult:
+        """Run one read over one committed, durable state. Raises `QueryError`, or `NotFound` for an unknown table.
+
+        `admin=True` is short for the admin as `caller`.
+        """
         self._sandbox.check_open()
         parsing.check_text(sql, self._limits.sql_characters)
         while True:
             if self._module is not self._engine.module:
                 self._follow_module()
             with suppress(_Reloaded):
-                return self._query(sql, params, admin, self._module)
+                return self._query(sql, params, ADMIN_CALLER if admin else caller, self._module)
 
-    def _query(
-        self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None, admin: bool, module: Module
-    ) -> QueryResult:
-        plan = (self._cached_plan if len(sql) <= MAX_CACHED_CHARACTERS else self._plan)(sql, admin)
+    def _query(self, sql: str, params: Params, caller: Caller, module: Module) -> QueryResult:
+        role = role_of(caller)
+        plan = (self._cached_plan if len(sql) <= MAX_CACHED_CHARACTERS else self._plan)(sql, role)
         parameters = check_parameters(plan, params)
         pins = Pins()
         try:
             try:
-                tx, pinned = self._pin(plan, parameters, pins, module)
+                tx, pinned = self._pin(plan, parameters, pins, module, caller)
             except StorageFailed:
                 # The world has gone back to its last durable state.
                 pins.release()
-                tx, pinned = self._pin(plan, parameters, pins, module)
+                tx, pinned = self._pin(plan, parameters, pins, module, caller)
             if plan.projection and pinned[0].exact:
                 return self._project(tx, plan.reads[0].relation, pinned[0].to_arrow(), plan.projection)
-            with self._connection(admin, [read.relation for read in plan.reads]) as connection:
+            with self._connection(role, [read.relation for read in plan.reads]) as connection:
                 for read, rows in zip(plan.reads, pinned, strict=True):
                     self._register(connection, read.relation, rows.to_arrow(), tx)
                 for relation in plan.listed:
@@ -88,11 +92,11 @@ class SqlEngine:
         finally:
             pins.release()
 
-    def describe(self, *, admin: bool) -> dict[str, list[tuple[str, str]]]:
+    def describe(self, caller: Caller) -> dict[str, list[tuple[str, str]]]:
         """The name and SQL type of each column, for each table and view that the caller can query."""
         return {
             relation.name: [(name, kind.text) for name, (_, kind) in self._output_types(relation).items()]
-            for relation in self._relations[admin].values()
+            for relation in self._relations[role_of(caller)].values()
         }
 
     def close(self) -> None:
@@ -102,22 +106,26 @@ class SqlEngine:
     def _register(self, connection: "DuckDBPyConnection", relation: Relation, rows: pa.Table, tx: int) -> None:
         connection.register(relation.name, rows)
 
-    def _plan(self, sql: str, admin: bool) -> Plan:
-        with self._connection(admin) as connection:
+    def _plan(self, sql: str, role: Caller) -> Plan:
+        with self._connection(role) as connection:
             tree, as_written = parsing.parse(connection, sql)
         places = list(walk(tree))
         policy.check_read_only(places)
-        policy.check_functions(places, self._function_names, admin=admin)
-        return Planner(places, self._relations[admin], admin=admin).plan(as_written=as_written)
+        policy.check_functions(places, self._function_names, admin=role.admin)
+        return Planner(places, self._relations[role], admin=role.admin).plan(as_written=as_written)
 
-    def _pin(self, plan: Plan, parameters: Mapping[str, Any], pins: Pins, module: Module) -> tuple[int, list[Pinned]]:
+    def _pin(
+        self, plan: Plan, parameters: Mapping[str, Any], pins: Pins, module: Module, caller: Caller
+    ) -> tuple[int, list[Pinned]]:
         filters = [[bind(each, read.relation.kinds, parameters) for each in read.conditions] for read in plan.reads]
-        with self._engine.reading() as state:
+        with self._engine.viewing() as work:
             if self._engine.module is not module:
                 raise _Reloaded
-            tx = state.tx
+            tx = work.state.tx
             pinned = [
-                read.relation.pin(state.by_name, read.columns, wanted, pins)
+                read.relation.pin(work.state.by_name, read.columns, wanted, pins)
+                if caller.admin
+                else read.relation.pin_for(work, caller, read.columns, wanted, pins)
                 for read, wanted in zip(plan.reads, filters, strict=True)
             ]
         self._engine.wait_durable(tx)
@@ -136,18 +144,18 @@ class SqlEngine:
         return QueryResult(tx, table, tuple(types))
 
     def _find_output_types(self, relation: Relation) -> dict[str, tuple[pa.DataType, SqlType]]:
-        with self._connection(True) as connection:
+        with self._connection(ADMIN_CALLER) as connection:
             connection.register("described", relation.empty())
             table, types = fetch(connection, "FROM described", {}, self._limits)
         return {field.name: (field.type, kind) for field, kind in zip(table.schema, types, strict=True)}
 
     def _find_function_names(self) -> frozenset[str]:
-        with self._connection(True) as connection:
+        with self._connection(ADMIN_CALLER) as connection:
             rows = connection.sql("SELECT DISTINCT function_name FROM duckdb_functions()").fetchall()
         return frozenset(fold(name) for (name,) in rows)
 
     @contextmanager
-    def _connection(self, admin: bool, read: Sequence[Relation] = ()) -> Iterator["DuckDBPyConnection"]:
+    def _connection(self, role: Caller, read: Sequence[Relation] = ()) -> Iterator["DuckDBPyConnection"]:
         """A connection whose errors become ours."""
         import duckdb
 
@@ -157,4 +165,4 @@ class SqlEngine:
         except (duckdb.Error, pa.ArrowException, OSError, MemoryError, UnicodeDecodeError) as error:
             if self._sandbox.closed:
                 raise QueryError("query_interrupted", "The world was closed while the query ran.") from None
-            raise failures.translate(error, self._limits, self._relations[admin], read) from None
+            raise failures.translate(error, self._limits, self._relations[role], read) from None

@@ -12,8 +12,12 @@ from worldstore.declare import arrow_form
 from worldstore.declare import types as t
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.schema import CHUNK_BIAS, TableSchema
+from worldstore.engine.caller import Caller
+from worldstore.engine.visibility import EventSight, sees_all
+from worldstore.engine.write_set import WriteSet
 from worldstore.sql.bounds import Filter
 from worldstore.sql.lookups import find_rows, rows_of_entities
+from worldstore.sql.seen_rows import find_seen_rows
 from worldstore.sql.tree import fold
 from worldstore.tables import grid
 from worldstore.tables.pinned import PinnedRows
@@ -59,6 +63,12 @@ class Relation(ABC):
     def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
         """The columns `names` of at least the rows that pass any of `filters`. Keeps nothing of `tables`."""
 
+    def pin_for(
+        self, work: WriteSet, caller: Caller, names: Sequence[str], filters: Sequence[Filter], pins: Pins
+    ) -> Pinned:
+        """`pin`, for a caller who is not the admin. Its Arrow holds no value of a row that they do not see."""
+        raise TypeError(f"{self.name} is for the admin only")
+
 
 def rows_by(table: Table, filters: Sequence[Filter], column: str, stored_as: str) -> Array | None:
     """A look-up in a table by the one column that a view shares with it."""
@@ -76,6 +86,16 @@ class Stored(Relation):
         pinned = pins.add(tables[self._table], None if found is None else found.rows)
         return Pinned(lambda: pinned.to_arrow(names), found is not None and found.exact)
 
+    def pin_for(
+        self, work: WriteSet, caller: Caller, names: Sequence[str], filters: Sequence[Filter], pins: Pins
+    ) -> Pinned:
+        table = work.tables[self._table]
+        if sees_all(caller, table.schema):
+            return self.pin(work.state.by_name, names, filters, pins)
+        found = find_seen_rows(work, caller, table, filters)
+        pinned = pins.add(table, found.rows)
+        return Pinned(lambda: pinned.to_arrow(names), found.exact)
+
 
 class Chunks(Relation):
     """One row for each occupied chunk of a spatial table."""
@@ -91,6 +111,15 @@ class Chunks(Relation):
         pinned = pins.add(table, rows_by(table, filters, "chunk_index", "chunk_index"))
         return Pinned(lambda: self._count(pinned).select(names))
 
+    def pin_for(
+        self, work: WriteSet, caller: Caller, names: Sequence[str], filters: Sequence[Filter], pins: Pins
+    ) -> Pinned:
+        table = work.tables[self._table]
+        if sees_all(caller, table.schema):
+            return self.pin(work.state.by_name, names, filters, pins)
+        pinned = pins.add(table, find_seen_rows(work, caller, table, [{}]).rows)
+        return Pinned(lambda: self._count(pinned).select(names))
+
     def _count(self, pinned: PinnedRows) -> pa.Table:
         chunks, counts = np.unique(pinned.to_arrow(["chunk_index"]).column(0).to_numpy(), return_counts=True)
         space = (chunks >> grid.SPACE_SHIFT).astype(np.int32)
@@ -99,25 +128,30 @@ class Chunks(Relation):
 
 
 class Events(Relation):
-    """The events of some `kinds`, or all."""
-
-    def __init__(self, kinds: Sequence[str] | None) -> None:
+    def __init__(self, *, with_audience: bool) -> None:
         columns: dict[str, t.Type] = {"tx": t.U64, "time": t.TimeType(), "kind": _TEXT, "tags": _TAGS, "payload": _TEXT}
-        super().__init__("events", {**columns, "sequence": t.U64})
-        self._shown = kinds
+        audience: dict[str, t.Type] = {"audience": t.OptionalType(t.ListType(t.IdentityType()))}
+        super().__init__("events", {**columns, "sequence": t.U64, **(audience if with_audience else {})})
 
     def empty(self) -> pa.Table:
         return _with_json(super().empty())
 
     def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
         pinned = pins.add(tables["_events"], rows_by(tables["_events"], filters, "sequence", "entity_id"))
-        return Pinned(lambda: self._convert(pinned, names))
+        return Pinned(lambda: _with_json(_event_columns(pinned, names)))
 
-    def _convert(self, pinned: PinnedRows, names: Sequence[str]) -> pa.Table:
-        table = pinned.to_arrow(["entity_id" if name == "sequence" else name for name in names]).rename_columns(names)
-        if self._shown is not None:
-            table = table.filter(pc.is_in(pinned.to_arrow(["kind"]).column(0), pa.array(self._shown, pa.string())))
-        return _with_json(table)
+    def pin_for(
+        self, work: WriteSet, caller: Caller, names: Sequence[str], filters: Sequence[Filter], pins: Pins
+    ) -> Pinned:
+        pinned = pins.add(work.events, rows_by(work.events, filters, "sequence", "entity_id"))
+        sight = EventSight(work, caller)
+        return Pinned(
+            lambda: _with_json(_event_columns(pinned, names).filter(sight.mask(pinned.to_arrow(["kind", "audience"]))))
+        )
+
+
+def _event_columns(pinned: PinnedRows, names: Sequence[str]) -> pa.Table:
+    return pinned.to_arrow(["entity_id" if name == "sequence" else name for name in names]).rename_columns(names)
 
 
 def _with_json(events: pa.Table) -> pa.Table:
@@ -126,24 +160,33 @@ def _with_json(events: pa.Table) -> pa.Table:
 
 
 class Entities(Relation):
-    """The entities that have one of `components`, or all."""
-
-    def __init__(self, components: Sequence[str] | None) -> None:
+    def __init__(self) -> None:
         super().__init__("entities", {"entity_id": t.ENTITY, **KIND_COLUMNS, "owner": t.IdentityType()})
-        self._components = components
 
     def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
+        return self._pin(tables, names, self._look_up(tables, filters), None, pins)
+
+    def pin_for(
+        self, work: WriteSet, caller: Caller, names: Sequence[str], filters: Sequence[Filter], pins: Pins
+    ) -> Pinned:
+        """The entities that have a component that the caller sees."""
+        tables = work.state.by_name
         ids = self._look_up(tables, filters)
+        public = [table for table in work.rules.components if len(table) and sees_all(caller, table.schema)]
+        if any(len(table) == len(work.entities) for table in public):  # which makes the other components moot
+            return self._pin(tables, names, ids, None, pins)
+        shown = [_pin_entities(table, ids, pins) for table in public]
+        for table in work.rules.components:
+            if table.schema.audience is not None and caller.identity is not None:
+                shown.append(pins.add(table, find_seen_rows(work, caller, table, filters).rows))
+        return self._pin(tables, names, ids, shown, pins)
 
-        def pin(name: str) -> PinnedRows:
-            return pins.add(tables[name], None if ids is None else np.sort(rows_of_entities(tables[name].row_map, ids)))
-
-        entities, kinds = pin("_entities"), pins.add(tables["_kinds"])
-        owners = pin("_owners") if "owner" in names else None
-        shown = None
-        # A component that every entity has makes the others moot.
-        if self._components is not None and all(len(tables[c]) < len(tables["_entities"]) for c in self._components):
-            shown = [pin(name) for name in self._components if len(tables[name])]
+    @staticmethod
+    def _pin(
+        tables: Mapping[str, Table], names: Sequence[str], ids: Array | None, shown: list[PinnedRows] | None, pins: Pins
+    ) -> Pinned:
+        entities, kinds = _pin_entities(tables["_entities"], ids, pins), pins.add(tables["_kinds"])
+        owners = _pin_entities(tables["_owners"], ids, pins) if "owner" in names else None
         return Pinned(lambda: with_kinds(names, _having(entities.to_arrow(), shown), kinds, owners))
 
     @staticmethod
@@ -154,6 +197,10 @@ class Entities(Relation):
         return None
 
 
+def _pin_entities(table: Table, ids: Array | None, pins: Pins) -> PinnedRows:
+    return pins.add(table, None if ids is None else np.sort(rows_of_entities(table.row_map, ids)))
+
+
 def _having(entities: pa.Table, components: Sequence[PinnedRows] | None) -> pa.Table:
     if components is None:
         return entities
@@ -162,11 +209,21 @@ def _having(entities: pa.Table, components: Sequence[PinnedRows] | None) -> pa.T
     return entities.filter(mask)
 
 
+def _only_used(kinds: pa.Table, ids: pa.ChunkedArray) -> pa.Table:
+    """DuckDB gets a dictionary whole, so a kind that none of these entities has gives its place to one in use."""
+    if not len(ids):
+        return kinds.slice(0, 0)
+    used = pc.unique(ids).to_numpy()
+    places = np.full(len(kinds), used[0])
+    places[used] = used
+    return kinds.take(places)
+
+
 def with_kinds(names: Sequence[str], entities: pa.Table, kinds: PinnedRows, owners: PinnedRows | None) -> pa.Table:
-    """What kinds share is dictionary-encoded, with the kind column as indexes, so it costs nothing per entity."""
+    """What kinds share is dictionary-encoded, with the kind column as indexes, so no text is copied per entity."""
     columns = {"entity_id": entities["entity_id"]}
     if shared := [name for name in names if name not in ("entity_id", "owner")]:
-        by_id = kinds.to_arrow(["id", *shared]).sort_by("id")
+        by_id = _only_used(kinds.to_arrow(["id", *shared]).sort_by("id"), entities["kind"])
         for name in shared:
             values = by_id[name].combine_chunks()
             chunks = [pa.DictionaryArray.from_arrays(chunk, values, safe=False) for chunk in entities["kind"].chunks]

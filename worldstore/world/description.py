@@ -1,6 +1,6 @@
 """A world's schema in JSON form, as far as a caller may see it."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 from worldstore.declare import json_form, values
@@ -11,11 +11,13 @@ from worldstore.declare.schema import TableSchema
 from worldstore.declare.signatures import ReducerSchema
 from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
+from worldstore.engine.visibility import knows_of
 
 
 def describe(engine: Engine, caller: Caller) -> dict[str, Any]:
     config = engine.module.config
-    tables = [table for table in engine.module.tables if caller.admin or table.public]
+    tables = [table for table in engine.module.tables if knows_of(caller, table)]
+    known = {table.name for table in tables}
     return {
         "name": config.name,
         "namespace": config.namespace,
@@ -23,32 +25,46 @@ def describe(engine: Engine, caller: Caller) -> dict[str, Any]:
         "chunk_size": config.chunk_size,
         "schema_hash": interface_hash(engine.module),
         "data_hash": engine.catalog.hash,
-        "tables": [_table(table) for table in tables if table.kind != "event"],
-        "events": [
-            {"name": e.name, "public": e.public, "fields": _fields(e.fields)} for e in tables if e.kind == "event"
-        ],
+        "tables": [_table(table, known) for table in tables if table.kind != "event"],
+        "events": [_event(table, known) for table in tables if table.kind == "event"],
         "reducers": [_reducer(r.schema) for r in engine.reducers.values() if caller.admin or r.public],
         "archetypes": visible_archetypes(engine, caller),
     }
 
 
 def visible_archetypes(engine: Engine, caller: Caller) -> list[str]:
-    """Those that can be spawned, and that have a component that the caller can see."""
+    """Those that can be spawned, and that have a component whose table exists for the caller."""
     return [
         id
         for id, definition in engine.catalog.definitions.items()
         if not definition.settings["abstract"].value
-        and (caller.admin or any(component.public for component in definition.base.components))
+        and (caller.admin or any(knows_of(caller, component) for component in definition.base.components))
     ]
 
 
-def _table(table: TableSchema) -> dict[str, Any]:
+def _visibility(table: TableSchema, known: Set[str]) -> dict[str, Any]:
+    """A table that lists members is named only to a caller for whom it exists."""
+    if (audience := table.audience) is None:
+        return {"public": table.public, "visible_to": None}
+    members = [
+        {"on": table.fields[each.field].name, "table": each.table if each.table in known else None}
+        for each in audience.members
+    ]
+    fields = [table.fields[at].name for at in audience.fields]
+    return {"public": False, "visible_to": {"owner": audience.owner, "fields": fields, "members": members}}
+
+
+def _event(event: TableSchema, known: Set[str]) -> dict[str, Any]:
+    return {"name": event.name, **_visibility(event, known), "fields": _fields(event.fields)}
+
+
+def _table(table: TableSchema, known: Set[str]) -> dict[str, Any]:
     names, spatial = list(table.positions), table.spatial
     return {
         "name": table.name,
         "kind": table.kind,
         "key": table.key,
-        "public": table.public,
+        **_visibility(table, known),
         "columns": _fields(table.columns),
         "primary_key": ["entity_id"] if table.kind == "component" else [names[at] for at in table.primary_key],
         "indexes": [

@@ -14,6 +14,7 @@ from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
 from worldstore.engine.events import EVENT_COUNTER, first_in_memory
 from worldstore.engine.read_options import check_count, check_label
+from worldstore.engine.visibility import EventSight
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import DamagedData, Error, StorageFailed
 from worldstore.history.archive.event_files import EVENTS, EventFiles, in_sequences
@@ -33,16 +34,16 @@ def read_feed(
 ) -> dict[str, Any]:
     page = read_durably(engine, lambda work: _Page(work, caller, after, limit, kind, tag))
     # Events may rotate between two steps, so memory is asked again after the archive.
-    while files is not None and page.rotated > page.next and page.from_archive(files, caller):
+    while files is not None and page.rotated > page.next and page.from_archive(files):
         page = read_durably(engine, page.continued)
     more = page.next < page.last
     # The admin may also ask for a kind that is no longer declared.
     if (
         page.kind is not None
-        and page.kind not in page.visible
+        and page.kind not in page.sight.kinds
         and not (caller.admin and (page.events or after or more))
     ):
-        raise unknown("event", page.kind, page.visible)
+        raise unknown("event", page.kind, sorted(page.sight.kinds))
     return {"tx": page.tx, "events": page.events, "next": page.next, "more": more}
 
 
@@ -52,12 +53,8 @@ class _Page:
         self.kind = work.event_codecs[kind].schema.name if isinstance(kind, type) else kind
         check_label("tag", tag)
         check_label("kind", self.kind)
-        self._tag = tag
-        schemas = [codec.schema for codec in work.event_codecs.values()]
-        self.visible = {schema.name for schema in schemas if caller.admin or schema.public}
-        self._kinds = None if caller.admin else self.visible
-        if self.kind is not None:
-            self._kinds = {self.kind} if caller.admin else {self.kind} & self.visible
+        self._tag, self._admin = tag, caller.admin
+        self.sight = EventSight(work, caller)
         self.events: list[dict[str, Any]] = []
         self._from_memory(work)
 
@@ -76,16 +73,19 @@ class _Page:
         while self.rotated <= self.next < stop and len(self.events) < self._count:
             self.next += 1
             cells = work.events.read(self.next)
-            if cells and (self._kinds is None or cells[2] in self._kinds) and self._tag in (None, *cells[3]):
+            if cells and self._matches(cells[2], cells[3], cells[5]):
                 self._add(self.next, *cells)
 
-    def from_archive(self, files: EventFiles, caller: Caller) -> bool:
+    def _matches(self, kind: str, tags: tuple[str, ...], audience: tuple[str, ...] | None) -> bool:
+        return self.kind in (None, kind) and self._tag in (None, *tags) and self.sight.sees(kind, audience)
+
+    def from_archive(self, files: EventFiles) -> bool:
         """Gives whether it got as far as the events in memory."""
         try:
             with as_storage_error("read archived events"):
                 return self._from_files(files)
         except (DamagedData, StorageFailed) as error:
-            if caller.admin:
+            if self._admin:
                 raise
             logger.error("%s", error)
             raise Error("damaged_data", "Archived events cannot be read.") from None
@@ -106,8 +106,11 @@ class _Page:
         return True
 
     def _add_matching(self, rows: pa.Table) -> None:
-        if self._kinds is not None:
-            rows = rows.filter(pc.is_in(rows["kind"], pa.array(list(self._kinds), rows["kind"].type)))
+        if "audience" not in rows.column_names:  # in format 1
+            rows = rows.append_column("audience", pa.nulls(len(rows), EVENTS.field("audience").type))
+        rows = rows.filter(self.sight.mask(rows))
+        if self.kind is not None:
+            rows = rows.filter(pc.equal(rows["kind"], self.kind))
         if self._tag is not None:
             tags = rows["tags"].combine_chunks()
             rows = rows.take(pc.unique(pc.list_parent_indices(tags).filter(pc.equal(tags.flatten(), self._tag))))
@@ -118,4 +121,7 @@ class _Page:
 
     def _add(self, sequence: int, tx: int, time: int, kind: str, tags: Any, payload: str, audience: Any) -> None:
         event = {"sequence": sequence, "tx": tx, "time": json_form.time_to_json(time), "kind": kind}
-        self.events.append({**event, "tags": list(tags), "payload": msgspec.json.decode(payload)})
+        event |= {"tags": list(tags), "payload": msgspec.json.decode(payload)}
+        if self._admin and audience is not None:
+            event["audience"] = list(audience)
+        self.events.append(event)

@@ -131,7 +131,7 @@ class Gateway:
                 raise InvalidArguments("invalid_query", "A query takes as_of or history, and not both.")
             return self.history.sql().query(query, params, admin=True)
         if as_of is None:
-            return self._runtime.sql().query(query, params, admin=caller.admin)
+            return self._runtime.sql().query(query, params, caller=caller)
         check_admin(caller, "query a past state")
         return self.history.shared_as_of(as_of)._sql().query(query, params, admin=True)
 

@@ -52,7 +52,7 @@ class Reader:
 
     def sql(self, query: str, params: Sequence[Any] | Mapping[str, Any] | None = None) -> "pa.Table":
         """Run one read-only statement over one committed state."""
-        return self._sql().query(query, params, admin=self._caller.admin).table
+        return self._sql().query(query, params, caller=self._caller).table
 
     def entity(self, entity: int | str) -> dict[str, Any]:
         """What `GET /v1/entities/{id}` gives. The id may be a decimal string, as these reads give it."""
