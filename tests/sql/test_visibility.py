@@ -3,6 +3,15 @@ import pytest
 from worldstore.sql import queries
 
 PUBLIC = ["account", "entities", "events", "health", "label", "order", "position", "position_chunks"]
+ADMIN_VIEWS = [
+    "entity_parents",
+    "offline_entities",
+    "archived_entities",
+    "table_memory",
+    "connections",
+    "players",
+    "schedules",
+]
 
 
 @pytest.mark.parametrize(
@@ -34,9 +43,7 @@ def test_hints_name_nothing_private(game, refusal, query):
     ],
 )
 def test_the_catalog_lists_what_the_caller_sees(game, query):
-    assert sorted(game.admin(query).column(0).to_pylist()) == sorted(
-        [*PUBLIC, "brain", "entity_parents", "offline_entities", "archived_entities", "table_memory"]
-    )
+    assert sorted(game.admin(query).column(0).to_pylist()) == sorted([*PUBLIC, "brain", *ADMIN_VIEWS])
     assert sorted(game.guest(query).column(0).to_pylist()) == PUBLIC
 
 

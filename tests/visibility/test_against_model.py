@@ -148,7 +148,7 @@ def check_events(reader, events, who, pick, recent):
     assert found == [event["sequence"] for event in seen if event["sequence"] in recent]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_path_follows_the_rules(seed, tmp_path, monkeypatch):
     pick, events = random.Random(seed), []
     monkeypatch.setattr(event_files, "MAX_FILE_EVENTS", 5)

@@ -11,6 +11,7 @@ from worldstore.engine.engine import Engine
 from worldstore.engine.memory import table_memory
 from worldstore.engine.visibility import knows_of
 from worldstore.sql.cold_relations import ArchivedEntities, MemoryReport
+from worldstore.sql.live_relations import admin_relations
 from worldstore.sql.relations import Chunks, Entities, Events, Relation, Stored
 from worldstore.sql.tree import fold
 
@@ -43,4 +44,5 @@ def _for_the_admin(engine: Engine) -> list[Relation]:
         *(Stored(schema, _ADMIN_VIEWS[schema.name]) for schema in BUILTIN_TABLES if schema.name in _ADMIN_VIEWS),
         ArchivedEntities(),
         MemoryReport(lambda: table_memory(engine)),
+        *admin_relations(engine),
     ]
