@@ -1,5 +1,6 @@
 """An open data folder: its lock, its log and its checkpoints."""
 
+import errno
 import logging
 import re
 import shutil
@@ -80,9 +81,21 @@ class DataFolder:
         if recovery.tail is not None:
             if recovery.tail.torn:
                 self._cut(recovery.tail)
-            # A killed process leaves its last writes in the page cache. They are about to be read, so they must last.
-            sync_file(self.files, recovery.tail.path)
-            self.files.sync_folder(recovery.tail.path.parent)
+            self._make_durable(recovery.tail)
+
+    def _make_durable(self, tail: Tail) -> None:
+        """The last process may have left its last writes in the page cache. They are about to be read, so must last.
+
+        If their fsync failed, they count as clean there, and no other fsync takes them until they are written again.
+        """
+        try:
+            if tail.unvouched:
+                self.files.overwrite(tail.path, tail.end - len(tail.unvouched), tail.unvouched)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:  # A full copy-on-write file system must still open, to be read.
+                raise
+        sync_file(self.files, tail.path)
+        self.files.sync_folder(tail.path.parent)
 
     def _cut(self, tail: Tail) -> None:
         saved = self._aside(f"{tail.path.name}.{tail.end}.{uuid.uuid4().hex[:8]}.torn")

@@ -48,6 +48,12 @@ class Files:
         while rest:
             rest = rest[os.write(handle, rest) :]
 
+    def overwrite(self, path: Path, offset: int, data: bytes) -> None:
+        """In place, and not yet synced."""
+        with path.open("r+b") as file:
+            file.seek(offset)
+            file.write(data)
+
     def sync(self, handle: int) -> None:
         if sys.platform == "darwin":  # where fsync leaves the data in the drive's cache
             import fcntl

@@ -42,6 +42,8 @@ class Tail:
     first_tx: int
     end: int
     torn: bytes
+    unvouched: bytes
+    """The last of the sound frames, which nothing shows to have reached the disk."""
 
 
 class Recovery:
@@ -85,7 +87,9 @@ class Recovery:
             cause = "a frame is damaged" if end < len(newest.data) else "the log ends early"
             problem = f"{cause}, and transactions {next_tx} to {durable_tx} were durable"
             raise DamagedData(newest.path, end, problem, RESTORE_HINT)
-        self.tail = Tail(newest.path, newest.header.first_tx, end, newest.data[end:])
+        sealed = self.manifest is not None and self.manifest.durable_tx == state.tx
+        unvouched = b"" if sealed else newest.data[newest.vouched_end() : end]
+        self.tail = Tail(newest.path, newest.header.first_tx, end, newest.data[end:], unvouched)
         if self.manifest is None and state.tx:
             self.warnings.append(f"{self._folder / manifest.NAME} is missing, so the log's end is not checked.")
         return state
@@ -130,6 +134,8 @@ class Recovery:
         """The state of the newest sound checkpoint, or else the empty one that the log began with."""
         state = None
         for checkpoint in checkpoints:
+            if self.unsound and checkpoint.tx < read_header(self._files, self._folder, first_segment).previous_tx:
+                break  # A power cut brought it back, and the log after it is gone.
             if self._is_sound(checkpoint):
                 state = load_checkpoint(checkpoint.path, partial(self._state_for, checkpoint))
                 self.checkpoint = checkpoint
@@ -185,7 +191,8 @@ class Recovery:
             if record.tx <= state.tx or (stop_at_tx is not None and record.tx > stop_at_tx):
                 continue
             if isinstance(record, Rebase):
-                problem = f"transaction {record.tx} needs the checkpoint {record.checkpoint_hash}, which is not sound"
+                base = self._folder / BASES_FOLDER / f"{record.tx:020}-{record.checkpoint_hash}.duckdb"
+                problem = f"transaction {record.tx} needs the checkpoint {base}, which is not sound"
                 raise DamagedData(segment.path, frame.offset, problem, RESTORE_HINT)
             try:
                 state.apply(record)

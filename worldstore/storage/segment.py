@@ -5,6 +5,7 @@ import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -113,6 +114,10 @@ class Segment:
                 durable_tx = max(durable_tx, frame.durable_tx)
             offset += 1
         return durable_tx
+
+    def vouched_end(self) -> int:
+        """The end of the last group that another frame follows, and that was therefore synced."""
+        return max((frame.end for frame, _ in pairwise(self.frames()) if frame.count), default=self.start)
 
     def last_mark(self) -> int:
         """The transaction that the last frame header calls durable."""
