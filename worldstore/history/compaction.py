@@ -119,6 +119,7 @@ class Compactor:
                 message = "The log is archived, and could not be deleted, as its files were being read all the time."
                 raise Busy("history_in_use", message, "Compact again later.")
             starts = segment.list_segments(files, path)
+            files.sync_folder(path / segment.FOLDER)  # The last compaction may have failed to.
             while len(starts) > 1 and segment.read_header(files, path, starts[1]).previous_tx <= last_tx:
                 old = segment.segment_path(path, starts.pop(0))
                 sizes.append(files.size(old))

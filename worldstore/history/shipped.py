@@ -26,6 +26,8 @@ from worldstore.storage.files import Files
 from worldstore.storage.recovery import Recovery
 from worldstore.storage.state import State, StateMaker
 
+FOLDERS = ("events", "bases", "checkpoints", "log", "snapshots")
+
 _WORLD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SEGMENT = re.compile(r"([0-9]{20})-([0-9]{20})-[0-9a-f]{8}\.log")
 _SNAPSHOT = re.compile(r"timed-([0-9]{1,20})(\.[0-9]+)?\.duckdb")

@@ -9,7 +9,7 @@ from worldstore.engine.engine import Engine
 from worldstore.errors import DamagedData, Error
 from worldstore.history.archive.event_files import EventFiles
 from worldstore.history.progress import Progress, stepping
-from worldstore.history.shipped import Piece, Shipped
+from worldstore.history.shipped import FOLDERS, Piece, Shipped
 from worldstore.history.snapshots import Snapshots
 from worldstore.history.stores import Store, open_store
 from worldstore.storage import checkpoint, segment
@@ -40,8 +40,10 @@ class Shipper:
                 store = self._store = self._store or open_store(self._target, self._files, self._engine.module.folder)
             with as_storage_error(f"ship to {store.location}"):
                 prefix = f"{self._folder.log.world_id}/"
+                for folder in FOLDERS:
+                    store.make_durable(prefix + folder)
                 self._ship_log(Shipped(store, prefix), progress)
-                self._ship_others(Shipped(store, prefix), progress)
+                self._ship_snapshots(Shipped(store, prefix), progress)
 
     def _ship_log(self, there: Shipped, progress: Progress) -> None:
         closed_tx = self._closed_tx()
@@ -49,9 +51,12 @@ class Shipper:
         with self._folder.keeping_files():
             log = LogReader(self._files, self._folder.path, closed_tx)
             self._check_same_history(there, log)
+            newest = self._folder.checkpoints()[:1]
+            self._send_events(there)
             # Where the log that was here when shipping began does not go back far enough, a checkpoint stands in.
             if log.previous_tx > logged_tx and not any(piece.last_tx >= log.previous_tx for piece in there.starts):
-                self._send_checkpoint(there)
+                for found in newest:
+                    self._send_hashed(there, checkpoint.FOLDER, found)
         self.shipped_tx = logged_tx
         for span in stepping(progress, "Shipping the log", [s for s in log.spans if s.last_tx > logged_tx], _count):
             with self._folder.keeping_files():
@@ -79,29 +84,33 @@ class Shipper:
                 self._send_hashed(there, checkpoint.BASES_FOLDER, base)
         there.store.put(there.prefix + _name_of(span), [found.data[:end]])
 
-    def _send_checkpoint(self, there: Shipped) -> None:
-        for newest in self._folder.checkpoints()[:1]:
-            self._send_hashed(there, checkpoint.FOLDER, newest)
+    def _send_events(self, there: Shipped) -> None:
+        """After a log or a state is chosen and before it is sent, as that no longer has the events that rotated."""
+        for file in self._events.list():
+            if file.path.name not in there.events:
+                with suppress(FileNotFoundError):
+                    self._check_hash(file.path, file.sha256)
+                    self._send(there, f"events/{file.path.name}", file.path)
 
     def _send_hashed(self, there: Shipped, folder: str, found: checkpoint.Checkpoint) -> None:
-        if self._files.sha256(found.path) != found.sha256:
-            raise DamagedData(found.path, 0, "the file does not match its hash, so it was not shipped")
+        self._check_hash(found.path, found.sha256)
         self._send(there, f"{folder}/{found.tx:020}-{found.sha256}.duckdb", found.path)
+
+    def _check_hash(self, path: Path, sha256: str) -> None:
+        if self._files.sha256(path) != sha256:
+            raise DamagedData(path, 0, "the file does not match its hash, so it was not shipped")
 
     def _send(self, there: Shipped, name: str, path: Path) -> None:
         # Opened before the upload starts, in case it has just been deleted.
         chunks = self._files.chunks(path)
         there.store.put(there.prefix + name, chain([next(chunks)], chunks))
 
-    def _ship_others(self, there: Shipped, progress: Progress) -> None:
+    def _ship_snapshots(self, there: Shipped, progress: Progress) -> None:
         progress("Shipping snapshots and events", 1)
-        for file in self._events.list():
-            if file.path.name not in there.events:
-                with suppress(FileNotFoundError):
-                    self._send(there, f"events/{file.path.name}", file.path)
         kept = self._engine.module.config.history.snapshots_kept
-        starts = set(there.starts)
-        for snapshot in self._snapshots.list():
+        starts, snapshots = set(there.starts), self._snapshots.list()
+        self._send_events(there)
+        for snapshot in snapshots:
             piece = Piece(snapshot.tx or 0, snapshot.tx or 0, f"snapshots/{snapshot.path.name}")
             if snapshot.timed and piece not in starts and piece in sorted({*starts, piece})[-kept:]:
                 with suppress(FileNotFoundError):

@@ -38,6 +38,10 @@ class Store(ABC):
     @abstractmethod
     def remove(self, name: str) -> None: ...
 
+    @abstractmethod
+    def make_durable(self, folder: str) -> None:
+        """Before its names are relied on. A `put` that was cut short may have left one that would not last."""
+
     def read(self, name: str) -> bytes | None:
         try:
             return b"".join(self.chunks(name))
@@ -103,6 +107,10 @@ class _Local(Store):
             self._files.remove(path)
             self._files.sync_folder(path.parent)
 
+    def make_durable(self, folder: str) -> None:
+        if (path := self._root / folder).is_dir():
+            self._files.sync_folder(path)
+
 
 class _Remote(Store):
     def __init__(self, system: "pyarrow.fs.FileSystem", root: str, location: str) -> None:
@@ -148,6 +156,9 @@ class _Remote(Store):
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self._system.delete_file(f"{self._root}/{name}")
+
+    def make_durable(self, folder: str) -> None:
+        """What a remote store lists, it has stored."""
 
 
 def _scratch_name(name: str) -> str:

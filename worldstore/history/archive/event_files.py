@@ -68,10 +68,11 @@ class EventFiles:
         return known[1]
 
     def between(self, after: int, last: int) -> Iterator[pa.Table]:
-        """By sequence number."""
+        """By sequence number, each once. A shipment may have the file of a rotation that was cut short, too."""
         for file in self.list():
             if file.last > after and file.first <= last:
                 yield in_sequences(self.read(file), after, last)
+                after = file.last
 
     def add(self, events: pa.Table) -> None:
         """Durably. They are in order, and later than all that are here."""

@@ -177,6 +177,7 @@ class Archive:
                 self._remove_folder(self._parts / found[0])
 
     def _remove_folder(self, folder: Path) -> None:
+        self.files.sync_folder(self._parts)  # Or a power cut could bring its index back, without its files.
         for name in self.files.names(folder):
             self.files.remove(folder / name)
         self.files.remove_folder(folder)
