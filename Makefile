@@ -1,10 +1,12 @@
 # Every target sets up .venv first, with no more than it needs.
 #   make run [PORT=8000] [ARGS='--data saves/1']    serve the bundled world
 #   make test [ARGS='tests/sql -x']
+#   make soak [SECONDS=60] [SEED=1]                 run the crash simulator
 #   make lint
 #   make bench [ARGS=...]
 
 PORT ?= 8000
+SECONDS := 60
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
@@ -12,7 +14,7 @@ NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	$$name $(NEW_ENOUGH) 2>/dev/null && echo $$name && exit; done; echo python3)
 
-.PHONY: run test lint bench
+.PHONY: run test soak lint bench
 .NOTPARALLEL:
 
 run: .venv/installed
@@ -20,6 +22,9 @@ run: .venv/installed
 
 test: .venv/installed-test
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+soak: .venv/installed
+	$(BIN)/python -m tests.simulator --seconds $(SECONDS) $(if $(SEED),--seed $(SEED))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
