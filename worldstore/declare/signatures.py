@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from worldstore.declare import types as t
-from worldstore.declare.annotations import BadAnnotation, Reader
+from worldstore.declare.annotations import BadAnnotation, Reader, wrong_renames
 from worldstore.declare.lazy_annotations import signature_of
 from worldstore.declare.problems import Problems
 from worldstore.declare.table_builder import wrong_default
@@ -55,6 +55,8 @@ def build_reducer(
     if first is None or first.kind > first.POSITIONAL_OR_KEYWORD or _is_column_type(first, reader, scope):
         problems.add(function, "invalid_function", "Its first parameter must be the transaction.", "Add `tx` first.")
     fields = [_parameter(function, parameter, reader, scope, problems) for parameter in rest]
+    for parameter, problem in wrong_renames(filter(None, fields)):
+        problems.add(function, "invalid_option", problem, field=parameter)
     result = _result(signature.return_annotation, reader, scope)
     public, history = options.get("public", False), options.get("history", True)
     return ReducerSchema(name, function, tuple(filter(None, fields)), result, public, history)
@@ -91,12 +93,12 @@ def _parameter(
         report("invalid_type", "The parameter has no type.", "Annotate it, so that callers' values can be checked.")
         return None
     try:
-        kind, _ = reader.marked(parameter.annotation, scope)
+        kind, marks = reader.marked(parameter.annotation, scope)
     except BadAnnotation as error:
         report("invalid_type", error.message, error.repair)
         return None
     default = None if parameter.default is parameter.empty else partial(same, parameter.default)
-    field = t.Field(parameter.name, kind, default)
+    field = t.Field(parameter.name, kind, default, marks)
     if problem := wrong_default(field):
         report("invalid_default", problem)
     return field

@@ -31,8 +31,8 @@ def copy(work: WriteSet, entities: list[int]) -> dict[str, Any]:
         if entity not in copied:
             record = copied[entity] = records.capture(work, entity)
             record.owner = None
-            _template(work, record)
-            _check_size(len(copied))
+            _copyable(work, record)
+            check_size(len(copied))
             entities += family.children_of(work, entity)
     return dict(msgspec.to_builtins(Blueprint(1, [copied[entity] for entity in sorted(copied)])))
 
@@ -42,38 +42,43 @@ def paste(work: WriteSet, given: Any, offset: Any, owner: str | None) -> dict[in
         blueprint = msgspec.convert(given, Blueprint)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InvalidArguments("invalid_blueprint", printable(f"This is not a blueprint: {error}.")) from None
-    _check_size(len(blueprint.entities))
+    check_size(len(blueprint.entities))
     first, shift = spawning.next_entity(work), spawning.as_point(offset)
     ids = {int(record.entity_id): first + at for at, record in enumerate(blueprint.entities)}
     if len(ids) < len(blueprint.entities):
         raise InvalidArguments("invalid_blueprint", "Two of the blueprint's entities have the same id.")
     identity = None if owner is None else str.__str__(Identity(owner))
-    plan = [_plan(work, record, ids, shift, identity) for record in blueprint.entities]
-    _check_family(plan)
-    if plan:
-        spawning.take_ids(work, first, len(plan))
-        spawning.place(work, plan)
+    entities = [plan(work, record, _copyable(work, record), ids, identity, shift) for record in blueprint.entities]
+    check_family(entities)
+    if entities:
+        spawning.take_ids(work, first, len(entities))
+        spawning.place(work, entities)
     return ids
 
 
-def _check_size(count: int) -> None:
+def check_size(count: int) -> None:
     if count > MAX_BLUEPRINT_ENTITIES:
         raise LimitExceeded("too_many_entities", f"A blueprint has at most {MAX_BLUEPRINT_ENTITIES} entities.")
 
 
-def _template(work: WriteSet, record: Record) -> Template:
+def template_of(work: WriteSet, record: Record) -> Template:
+    return NO_ARCHETYPE if record.archetype is None else work.catalog.find(record.archetype)[0].variant(record.variant)
+
+
+def _copyable(work: WriteSet, record: Record) -> Template:
     if record.archetype is None:
         return NO_ARCHETYPE
-    definition, _ = work.catalog.find(record.archetype)
-    template = definition.variant(record.variant)
+    definition, template = work.catalog.find(record.archetype)[0], template_of(work, record)
     if not template.copyable or definition.settings["abstract"].value:
         message = f"Entity {record.entity_id} is a {definition.id}, which is not copyable."
         raise ConstraintViolation("not_copyable", message, "Give the archetype copyable: true.")
     return template
 
 
-def _plan(work: WriteSet, record: Record, ids: dict[int, int], shift: Any, owner: str | None) -> Planned:
-    template = _template(work, record)
+def plan(
+    work: WriteSet, record: Record, template: Template, ids: dict[int, int], owner: str | None, shift: Any = None
+) -> Planned:
+    """The record's entity under its new id, with its references remapped."""
     components, bound = records.rebuild(work, record, template.components)
     check_complete(components)
     check_forbids(components)
@@ -111,11 +116,11 @@ def _move(work: WriteSet, components: Components, shift: tuple[Any, ...]) -> lis
     return moved
 
 
-def _check_family(plan: list[Planned]) -> None:
-    named = [planned.parent for planned in plan if planned.parent and planned.parent[1] is not None]
+def check_family(entities: list[Planned]) -> None:
+    named = [planned.parent for planned in entities if planned.parent and planned.parent[1] is not None]
     if len(set(named)) < len(named):
         raise InvalidArguments("invalid_blueprint", "Two children of one entity have the same name.")
     try:
-        graphlib.TopologicalSorter({p.entity: [p.parent[0]] for p in plan if p.parent}).prepare()
+        graphlib.TopologicalSorter({p.entity: [p.parent[0]] for p in entities if p.parent}).prepare()
     except graphlib.CycleError:
         raise InvalidArguments("invalid_blueprint", "An entity is among its own ancestors.") from None

@@ -6,7 +6,7 @@ from worldstore.catalog.composition import check_complete
 from worldstore.declare import json_form
 from worldstore.declare.archetypes import Patch
 from worldstore.declare.identity import Identity
-from worldstore.declare.marks import Entity, u16, u32
+from worldstore.declare.marks import Entity, u16, u32, u64
 from worldstore.declare.problems import Problems
 from worldstore.declare.signatures import ReducerSchema, build_reducer
 from worldstore.declare.values import Mismatch
@@ -68,6 +68,23 @@ def paste(tx: Transaction, blueprint: dict[str, Any], offset: list[float] | None
     return {str(old): new for old, new in tx.paste(blueprint, offset=offset).items()}
 
 
+def export_player(tx: Transaction, identity: Identity) -> dict[str, Any]:
+    """A player's record: the entity and its descendants, with the components of uninstalled mods."""
+    return tx.export_player(identity)
+
+
+def import_player(
+    tx: Transaction, record: dict[str, Any], identity: Identity | None = None, replace: bool = False
+) -> Entity:
+    """Make a record the entity of its identity, or of `identity`. With `replace`, one that exists keeps its id."""
+    return tx.import_player(record, identity, replace=replace)
+
+
+def cancel_schedule(tx: Transaction, id: u64) -> bool:
+    """End a schedule. Gives whether there was one."""
+    return tx.cancel(id)
+
+
 def _parse(tx: Transaction, component: str, fields: dict[str, Any]) -> Patch:
     codec = tx._work.components[component].codec
     try:
@@ -79,8 +96,9 @@ def _parse(tx: Transaction, component: str, fields: dict[str, Any]) -> Patch:
 
 def builtin_reducers() -> list[ReducerSchema]:
     problems = Problems()
-    schemas = [
-        build_reducer(f, {"name": f"world.{f.__name__}"}, {}, problems) for f in (spawn, patch, despawn, copy, paste)
-    ]
+    functions: tuple[Any, ...] = (spawn, patch, despawn, copy, paste, export_player, import_player, cancel_schedule)
+    # A player's record may hold components that have `history=False`.
+    options = [{"name": f"world.{f.__name__}", "history": f is not import_player} for f in functions]
+    schemas = [build_reducer(f, each, {}, problems) for f, each in zip(functions, options, strict=True)]
     problems.raise_if_any()
     return schemas

@@ -7,6 +7,7 @@ import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,7 +15,9 @@ from worldstore.catalog.catalog import Catalog
 from worldstore.changes.commit import ColumnChange, Commit, RowChange
 from worldstore.declare.module import Module
 from worldstore.declare.stored import StoredSchema, stored_schema, stored_tables
+from worldstore.declare.values import same
 from worldstore.engine import idempotency
+from worldstore.engine.bell import Bell
 from worldstore.engine.builtin_reducers import builtin_reducers
 from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.engine.ceiling import Ceiling
@@ -23,6 +26,7 @@ from worldstore.engine.constraints import check_constraints
 from worldstore.engine.events import fix_audiences, run_event_hooks
 from worldstore.engine.net_change import MIN_COLUMN_ROWS, logged_part, net_change
 from worldstore.engine.reducer import Bound, Reducer
+from worldstore.engine.time_limit import UNLIMITED, TimeLimit
 from worldstore.engine.transaction import ENDED, Transaction, open_transaction
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import Error, LimitExceeded, ReducerFailed, UsageError, printable
@@ -32,6 +36,7 @@ from worldstore.storage.log import Log
 from worldstore.storage.state import State
 
 _new = object.__new__
+_this_thread = threading.get_ident
 
 
 class Watcher(Protocol):
@@ -60,6 +65,8 @@ class Engine:
         self._closed = False
         self._trust_state = True
         self.watcher: Watcher | None = None
+        self.time_limit = TimeLimit(module.config.limits.reducer_seconds)
+        self.bell = Bell()
         self._data, config = data, module.config.storage
         self.folder = None if data is None else DataFolder(files, data, self.stored_schema, config, self.empty_state)
         state = self.empty_state() if self.folder is None else self.folder.take_state()
@@ -83,6 +90,7 @@ class Engine:
         """Only with the lock, and only a state that the log would give."""
         self.state = state
         self._work = WriteSet(self.module, self.catalog, state, self._new_seed, open_transaction)
+        self._work.reducers, self._work.bell = partial(same, self.reducers), self.bell
         self.ceiling = None if self._memory_bytes is None else Ceiling(state, self._memory_bytes)
         self._admitted_bytes = self.module.config.limits.transaction_bytes if self.ceiling is None else -1
         """A record up to this size needs no `_admit`, so a commit pays nothing for a ceiling that is not set."""
@@ -144,7 +152,7 @@ class Engine:
         with self._lock:
             work = self._begin(caller, own=True)
             try:
-                self._run(work, blame, function, {})
+                self._run(work, blame, function, {}, UNLIMITED)
                 return self._commit(work, name, arguments or {}, own=True)
             finally:
                 self._busy = False
@@ -157,7 +165,7 @@ class Engine:
         with self._lock:
             work = self._begin(caller)
             try:
-                self._run(work, blame, function, {})
+                self._run(work, blame, function, {}, self.time_limit)
                 return self._commit(work, name, None if arguments is None else dict(arguments))
             finally:
                 self._busy = False
@@ -200,7 +208,7 @@ class Engine:
         with self._lock:
             work = self._begin(caller)
             try:
-                result = self._run(work, reducer.name, reducer.function, bound[0])
+                result = self._run(work, reducer.name, reducer.function, bound[0], self.time_limit)
                 json = None if result is None and reducer.may_return_none else reducer.result_to_json(result)
                 return self._commit(work, reducer.name, bound[1]), result, json
             finally:
@@ -219,7 +227,7 @@ class Engine:
                 results, json = [], []
                 for index, (reducer, bound) in enumerate(calls):
                     try:
-                        results.append(self._run(work, reducer.name, reducer.function, bound[0]))
+                        results.append(self._run(work, reducer.name, reducer.function, bound[0], self.time_limit))
                         json.append(reducer.result_to_json(results[-1]))
                         check_constraints(work, final=False)
                     except Error as error:
@@ -242,7 +250,7 @@ class Engine:
             try:
                 with open_transaction(work) as tx:
                     yield tx
-                self._run(work, "on_event", lambda tx: None, {})
+                self._run(work, "on_event", lambda tx: None, {}, self.time_limit)
                 self._commit(work, "world.transaction", {})
             finally:
                 self._busy = False
@@ -346,20 +354,34 @@ class Engine:
                 block.end_loan()
             work.extras = None
 
-    def _run(self, work: WriteSet, name: str, function: Callable[..., Any], arguments: Any) -> Any:
+    def _run(self, work: WriteSet, name: str, function: Callable[..., Any], arguments: Any, limit: TimeLimit) -> Any:
         tx = _new(Transaction)  # without the cost of its constructor
         tx._work = work
+        limit.thread, alarm = _this_thread(), None
         try:
-            result = function(tx, **arguments)
-            if work.extras is not None:
-                run_event_hooks(work, tx)
-        except (Error, KeyboardInterrupt):
+            try:
+                limit.running = tx
+                result = function(tx, **arguments)
+                if work.extras is not None:
+                    run_event_hooks(work, tx)
+            finally:
+                # No call and no loop may come before `withdraw`: the alarm's exception could be delivered there.
+                limit.running = None
+                tx._work = ENDED
+                if (alarm := limit.alarm) is not None and alarm.run is tx:
+                    alarm.target.value = 0
+                    alarm.withdraw()
+        except KeyboardInterrupt:
             raise
         except BaseException as error:
+            if alarm is not None and alarm.run is tx:
+                raise limit.error(name) from error
+            if isinstance(error, Error):
+                raise
             message = printable(f"{name} raised {type(error).__name__}: {error}".rstrip(":. ") + ".")
             raise ReducerFailed("reducer_failed", message) from error
-        finally:
-            tx._work = ENDED
+        if alarm is not None and alarm.run is tx:  # It caught the exception, and may have stopped anywhere.
+            raise limit.error(name)
         return result
 
     def _commit(self, work: WriteSet, name: str, arguments: Any, own: bool = False) -> int:
@@ -374,6 +396,8 @@ class Engine:
                 if extras is not None and extras.addressed:
                     fix_audiences(work)
                 rows, columns = net_change(work)
+                if extras is not None and not columns and rows == extras.dispensable:
+                    return state.tx
                 break
             table.differences(pending, rows)
         if not (rows or columns):

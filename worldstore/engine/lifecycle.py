@@ -4,7 +4,7 @@ import logging
 from functools import partial
 
 from worldstore.catalog.catalog import Catalog
-from worldstore.engine import presence, restarting
+from worldstore.engine import held_schedules, presence, restarting
 from worldstore.engine.applied_migrations import count_all_as_applied
 from worldstore.engine.engine import Engine
 from worldstore.engine.following import follow_catalog, note_data_hash
@@ -25,12 +25,22 @@ def start(engine: Engine) -> list[str]:
                 f"{len(spared)} Session entities, such as {min(spared)}, stay because of a restricting column."
             )
         engine.run_own("world.reload", lambda tx: follow_catalog(tx._work, running=False))
+        review_schedules(engine)
     engine.wait_durable(engine.last_tx)
     if offline := len(engine.state.by_name["_offline"]):
         warnings.append(f"Entities that are offline: {offline}. The table offline_entities says why.")
     for warning in warnings:
         logger.warning("%s", warning)
     return warnings
+
+
+def review_schedules(engine: Engine) -> None:
+    """Hold the schedules that the code does not fit, and release those that it fits again."""
+    with engine.reading() as state:
+        engine.run_own("world.review_schedules", lambda tx: held_schedules.review(tx._work))
+        for warning in held_schedules.warnings(state):
+            logger.warning("%s", warning)
+    engine.bell.ring()
 
 
 def start_within_migration(detached: Engine) -> None:

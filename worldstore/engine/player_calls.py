@@ -1,10 +1,11 @@
 """The part of a reducer's API that concerns players."""
 
-from typing import cast
+from collections.abc import Mapping
+from typing import Any, cast
 
 from worldstore.declare.identity import Identity
 from worldstore.declare.marks import Entity
-from worldstore.engine import players
+from worldstore.engine import player_records, players
 from worldstore.engine.archive_calls import ArchiveCalls
 
 
@@ -26,6 +27,15 @@ class PlayerCalls(ArchiveCalls):
     def connections(self, identity: str) -> int:
         """How many connections the identity has. With none, it is away."""
         return players.connection_count(self._work, _cell(identity))
+
+    def export_player(self, identity: str) -> dict[str, Any]:
+        """The player's record, in JSON form: the entity and its descendants, with their dormant components."""
+        return player_records.export(self._work, _cell(identity))
+
+    def import_player(self, record: Mapping[str, Any], identity: str | None = None, *, replace: bool = False) -> Entity:
+        """Make a record the entity of its identity, or of another. With `replace`, one that exists keeps its id."""
+        taker = None if identity is None else _cell(identity)
+        return cast(Entity, player_records.import_(self._work, record, taker, replace=replace))
 
 
 def _cell(identity: str) -> str:

@@ -27,12 +27,22 @@ class Reducer:
         self._packers = {name: values.packer(field.type, keys) for name, field in self._fields.items()}
         parsers = {name: json_form.parser(field.type, keys) for name, field in self._fields.items()}
         self._unpackers = {name: values.unpacker(field.type) for name, field in self._fields.items()}
+        self._writers = {name: json_form.writer(field.type) for name, field in self._fields.items()}
         self._loggers = {name: _logger(field.type) for name, field in self._fields.items()}
         self.bind = self._with_quick_path(lambda arguments: self._bind(arguments, self._packers))
         self.bind_json = self._with_quick_path(lambda arguments: self._bind(arguments, parsers))
         self.may_return_none = schema.result is None or isinstance(schema.result, t.AnyType | t.OptionalType)
         self._pack_result = values.packer(schema.result, {}) if schema.result else _nothing
         self._write_result = json_form.writer(schema.result) if schema.result else values.same
+
+    def arguments_to_json(self, arguments: Any) -> dict[str, Any]:
+        """Those that are given, in the order of the parameters. Raises `InvalidArguments`."""
+        self.bind(arguments)
+        given = (name for name in self._fields if name in arguments)
+        try:
+            return {name: self._writers[name](self._packers[name](arguments[name])) for name in given}
+        except Mismatch as mismatch:
+            raise mismatch.as_error(InvalidArguments, self.name) from None
 
     def result_to_json(self, result: Any) -> Any:
         """This is also the check, so it runs before the commit even where nobody wants JSON."""

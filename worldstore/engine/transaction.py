@@ -26,8 +26,8 @@ from worldstore.engine import (
     spawning_many,
 )
 from worldstore.engine.column_checks import as_entities, as_entity
-from worldstore.engine.player_calls import PlayerCalls
 from worldstore.engine.queries import Columns
+from worldstore.engine.schedule_calls import ScheduleCalls
 from worldstore.engine.spatial_queries import Entities, Named, Point
 from worldstore.engine.spawn_request import Request, SpawnOptions
 from worldstore.engine.table_view import TableReader, TableView
@@ -52,7 +52,7 @@ class _Ended:
 ENDED = cast(WriteSet, _Ended())
 
 
-class Transaction(PlayerCalls):
+class Transaction(ScheduleCalls):
     """Reads see this transaction's own writes. If the reducer raises, none of them happened."""
 
     __slots__ = ()

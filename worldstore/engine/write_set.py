@@ -2,23 +2,27 @@
 
 import random
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
 
 from worldstore.catalog.catalog import Catalog
 from worldstore.catalog.composition import unknown
+from worldstore.changes.commit import RowChange
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.builtin import BUILTIN_EVENTS
 from worldstore.declare.module import Module
 from worldstore.declare.row_codec import RowCodec
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.types import Cell, Cells
+from worldstore.engine.bell import Bell
 from worldstore.engine.block import Block
 from worldstore.engine.caller import ADMIN_CALLER
 from worldstore.engine.overlay import Overlay
+from worldstore.engine.reducer import Reducer
 from worldstore.engine.rules import Rules
 from worldstore.errors import NotFound
 from worldstore.storage.state import State
@@ -62,6 +66,10 @@ class Extras:
         self.half_done: Exception | None = None
         """What stopped an operation part of the way. The transaction cannot commit, even if the reducer caught it."""
         self.new_kinds: dict[Cells, int] = {}
+        self.dt: float | None = None
+        """Set in a scheduled run."""
+        self.dispensable: list[RowChange] = []
+        """If the net change is just this, it is not worth a commit."""
 
 
 class WriteSet:
@@ -102,6 +110,12 @@ class WriteSet:
         """Stored templates by definition hash, as far as they have been needed."""
         self.kind_ids: dict[Cells, int] = {}
         """The committed kinds, as far as they have been needed."""
+
+        self.reducers: Callable[[], Mapping[str, Reducer]] = cache(
+            lambda: {name: Reducer(schema, catalog.static_data.cells) for name, schema in module.reducers.items()}
+        )
+        """Those that can be scheduled. An engine puts its own here, and its own bell."""
+        self.bell = Bell()
 
         self.writes: dict[Table, dict[Cell, Cells | None] | Overlay] = {}
         self.caller = ADMIN_CALLER

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from worldstore.engine import presence
+from worldstore.engine import lifecycle, presence
 from worldstore.engine.engine import Engine
 from worldstore.engine.events import EVENT_COUNTER, first_in_memory
 from worldstore.engine.following import follow_catalog
@@ -63,6 +63,8 @@ def restore(
         # Before anything is written: a state that today's files cannot follow would not open.
         detached = engine.detached(state)
         detached.run_own("world.reload", lambda tx: follow_catalog(tx._work, running=False))
+        state.tx = tx - 1
+        lifecycle.review_schedules(detached)
         state.tx = tx - 1
         presence.match(detached, presence.connections(present))
         state.tx = tx

@@ -183,6 +183,18 @@ class Gateway:
         """`World.watch`, for the world's code too."""
         self._runtime.watch(report, code=True)
 
+    def start_schedules(self) -> None:
+        """They run on a thread of their own, which also waits for the disk."""
+        self._runtime.scheduler.start()
+
+    def stop_schedules(self) -> None:
+        """Blocks until a run that has begun has ended. Closing the world does this too."""
+        self._runtime.scheduler.stop()
+
+    def schedule_counters(self) -> dict[str, float]:
+        """`runs`, `failures` and `missed` since opening; `pending`; the last run's `lateness_seconds`. Never waits."""
+        return self._runtime.scheduler.counters()
+
     def table_memory(self) -> list[TableMemory]:
         """It never waits: during a restore it gives the last report."""
         with self._engine.unless_busy() as free:

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -23,6 +24,7 @@ from worldstore.world.calls import Permitted
 from worldstore.world.code_reloading import changed_code, reload_code
 from worldstore.world.history import History
 from worldstore.world.reader import LazySql
+from worldstore.world.scheduler import Scheduler
 
 if TYPE_CHECKING:
     from worldstore.world.watcher import Watcher
@@ -34,6 +36,8 @@ class Runtime:
     def __init__(self, module: Module, data: Path | None, clock: Clock | None, seed: int | None, files: Files) -> None:
         self.engine = engine = Engine(module, data, clock, seed, files)
         try:
+            engine.time_limit.start()
+            weakref.finalize(engine, engine.time_limit.stop).atexit = False  # for a world that is never closed
             self.warnings = [*(engine.folder.warnings if engine.folder else ()), *migrate.at_open(engine)]
             self.warnings += lifecycle.start(engine)
             self.permitted = {admin: Permitted(engine.reducers, admin=admin) for admin in (True, False)}
@@ -43,6 +47,7 @@ class Runtime:
             raise
         self._closing = threading.RLock()
         self._closed = False
+        self.scheduler = Scheduler(engine, clock)
         self.sql = LazySql(engine)
         self.history = History(engine, self.checkpointer)
         self._reload_lock = threading.Lock()
@@ -60,6 +65,8 @@ class Runtime:
                 self.reload_failure = printable(str(error))
                 raise
             self.reload_failure = None
+            lifecycle.review_schedules(self.engine)
+            self.engine.wait_durable(self.engine.last_tx)
             return changed
 
     def _reload_data(self) -> bool:
@@ -102,7 +109,9 @@ class Runtime:
             return
         if self.engine.usable():
             self._stop_watching()
+            self.scheduler.stop()
             with suppress(UsageError, StorageFailed), self.engine.reading():  # Another thread may have closed it.
+                self.scheduler.runner.save()
                 presence.end_all(self.engine)
                 self.engine.close()
         self.engine.close()
@@ -129,6 +138,7 @@ class Runtime:
             self._release()
 
     def _release(self) -> None:
+        self.engine.time_limit.close()
         if self.engine.folder is not None:
             try:
                 if self.engine.outdated is None:  # A refusal to open changes no file.

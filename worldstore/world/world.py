@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from worldstore.declare.identity import Identity
 from worldstore.declare.loader import load_folder
 from worldstore.declare.module import Module
+from worldstore.engine import held_schedules, presence
 from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.engine.clock import Clock
 from worldstore.engine.spatial_queries import Named
 from worldstore.engine.transaction import Transaction
-from worldstore.errors import Error, UsageError
+from worldstore.errors import Error, StorageFailed, UsageError
 from worldstore.history import Moment, Restored, Snapshots
 from worldstore.history.compaction import Compacted
 from worldstore.history.export import Exported
@@ -23,6 +25,7 @@ from worldstore.world.access import Access
 from worldstore.world.history import Past
 from worldstore.world.log_entries import read_log
 from worldstore.world.reader import AdminReader
+from worldstore.world.redaction import redact
 from worldstore.world.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -78,12 +81,50 @@ class World(Access, AdminReader):
 
     @property
     def warnings(self) -> list[str]:
-        """What opening found, such as a torn tail or offline entities."""
-        return list(self._runtime.warnings)
+        """What opening found, such as a torn tail or offline entities, and the schedules that are held now."""
+        held = []
+        with suppress(UsageError, StorageFailed), self._engine.reading() as state:  # It may be closed.
+            held = held_schedules.warnings(state)
+        return [*self._runtime.warnings, *held]
 
     def as_caller(self, identity: str | None) -> Access:
         """The world as that identity has it. `None` is someone without a token."""
         return Access(self._runtime, Caller(None if identity is None else Identity(identity)))
+
+    @contextmanager
+    def connect(self, identity: str) -> Iterator[Access]:
+        """Keep an identity connected for the body, with its hooks, as a client would be. Raises a hook's refusal."""
+        engine, access = self._engine, self.as_caller(identity)
+        try:
+            connection = presence.connect(engine, access._caller)
+        except Error as error:
+            redact(error, engine, access._caller)
+            engine.wait_for_refusal()
+            raise
+        try:
+            engine.wait_durable(engine.last_tx)
+            yield access
+        finally:
+            presence.disconnect(engine, connection)
+            with suppress(StorageFailed):  # The next start ends the connection.
+                engine.wait_durable(engine.last_tx)
+
+    def start_schedules(self) -> None:
+        """Run schedules in real time, on a thread, until `stop_schedules` or `close`."""
+        self._runtime.scheduler.start()
+
+    def stop_schedules(self) -> None:
+        """Returns once a run that has begun has ended. The schedules stay."""
+        self._engine.check_usable()
+        self._runtime.scheduler.stop()
+
+    def run_schedules(self) -> int:
+        """Run what is due now, on this thread. Returns how many runs there were."""
+        return self._runtime.scheduler.run_due()
+
+    def advance(self, by: timedelta | float) -> int:
+        """Move a `ManualClock` on, and run each schedule at its own due time. Returns how many runs there were."""
+        return self._runtime.scheduler.advance(by)
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:

@@ -1,0 +1,77 @@
+import pytest
+
+import worldstore as ws
+from tests.players.tavern import ANN, BOB, Friends, Position, Purse, around, me, module
+
+
+def test_a_player_keeps_one_entity_that_can_be_paid_while_away(tmp_path):
+    with ws.World.open(module(ws.on_remove(Position)(lambda tx, entity: 1 / 0)), tmp_path) as world:
+        with world.connect(ANN) as ann, world.transaction() as tx:
+            fan = tx.spawn(Friends(best=tx.player(ANN)))
+        with world.transaction() as tx:
+            tx.patch(tx.player(ANN), Purse, gold=50)
+        assert world.get(fan, Friends).best == ann.call(me) == 1
+    with ws.World.open(module(), tmp_path) as world, world.connect(ANN) as ann:
+        assert (ann.call(me), around(world)) == (1, [1, 2])
+        found = world.sql("select persistence, owner, gold from entities join purse using (entity_id)")
+        assert found.to_pylist() == [{"persistence": "External", "owner": ANN, "gold": 50}]
+
+
+def test_a_caller_without_a_connection_gets_an_entity_that_is_away():
+    seen = []
+    with ws.World.memory(module(ws.on_add(Purse)(lambda tx, entity: seen.append(tx.player(tx.caller))))) as world:
+        assert [world.as_caller(ANN).call(me) for _ in range(2)] == [1, 1]
+        assert (seen, around(world)) == ([1], [])
+
+
+def test_who_has_no_entity(world):
+    with world.transaction() as tx:
+        assert tx.find_player(BOB) is None
+        for identity, message in ((BOB, "no player entity"), (ws.ADMIN, "admin is no player")):
+            with pytest.raises(ws.NotFound, match=message):
+                tx.player(identity)
+    with ws.World.memory(ws.Module(me)) as bare, pytest.raises(ws.UsageError, match="player_archetype"):
+        bare.as_caller(ANN).call(me)
+
+
+def test_every_spatial_query_passes_over_the_away(world):
+    world.as_caller(ANN).call(me)
+    with world.transaction() as tx:
+        rock = tx.spawn(Position(3, 0))
+        tx.patch(1, Position, x=1.0)
+        assert tx.within(Position, (0, 0), 9) == tx.overlapping(Position, (0, 0), 9) == [rock]
+        assert tx.in_box(Position, (0, 0), (9, 9)) == tx.in_chunk(Position, (0, 0)) == [rock]
+        assert tx.nearest(Position, (0, 0), 5) == tx.within_many(Position, [[0, 0]], 9)[1].tolist() == [rock]
+        assert len(tx.query(Position)) == 3
+    assert [found["entity_id"] for found in world.near((0, 0), 9)["entities"]] == [str(rock)]
+
+
+def test_what_joins_or_leaves_an_away_family_follows_it(world):
+    ann = world.as_caller(ANN).call(me)
+    with world.connect(BOB), world.transaction() as tx:
+        lamp, bob = tx.child(ann, "lamp"), tx.player(BOB)
+        bobs = [bob, tx.child(bob, "lamp")]
+        moth, wasps = tx.spawn(Position(), parent=lamp), tx.spawn_many("game:lamp", 2, parent=lamp).tolist()
+        tx.attach(bob, ann)
+        assert tx.within(Position, (0, 0), 1) == bobs
+        tx.detach(lamp)
+        assert tx.within(Position, (0, 0), 1) == [lamp, *bobs, moth, *wasps]
+        tx.attach(lamp, ann)
+        assert tx.within(Position, (0, 0), 1) == bobs
+    with world.connect(ANN):
+        assert around(world) == [ann, lamp, moth, *wasps]
+
+
+def test_an_archived_player_returns_and_a_despawned_one_starts_anew(world):
+    ann = world.as_caller(ANN).call(me)
+    with world.transaction() as tx:
+        tx.archive(ann)
+        assert (tx.player(ANN), tx.is_archived(ann)) == (ann, True)
+    with world.connect(ANN):
+        assert around(world) == [1, 2]
+    with world.transaction() as tx:
+        tx.despawn(ann)
+        assert tx.find_player(ANN) is None
+    assert len(world._engine.state.by_name["_away"]) == world.sql("from players").num_rows == 0
+    with world.connect(ANN) as player:
+        assert (player.call(me), around(world)) == (3, [3, 4])
