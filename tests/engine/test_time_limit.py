@@ -4,6 +4,7 @@ import pdb
 import random
 import sys
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -47,6 +48,15 @@ def catching_everything():
             continue
 
 
+def keeping_the_exceptions():
+    kept = []
+    while True:
+        try:
+            plain()
+        except BaseException as error:
+            kept.append(error)
+
+
 def looping_in_finally():
     try:
         plain()
@@ -85,6 +95,7 @@ def open_world(body, seconds=0.05):
         plain,
         catching_exceptions,
         catching_everything,
+        keeping_the_exceptions,
         looping_in_finally,
         catching_and_returning,
         catching_and_rejecting,
@@ -106,15 +117,17 @@ def test_a_late_reducer_may_clean_up_and_its_error_says_where_it_was():
     cleaned = []
 
     def tidy():
-        try:
-            plain()
-        finally:
-            cleaned.extend(n for n in range(3))
+        while True:
+            with contextlib.suppress(BaseException):
+                try:
+                    plain()
+                finally:
+                    cleaned.extend(n for n in range(3))
 
     with open_world(tidy, 0.2) as world, pytest.raises(ws.ReducerFailed) as failure:
         world.call("work")
     assert (failure.value.code, cleaned) == ("reducer_timeout", [0, 1, 2])
-    assert pytest.ExceptionInfo.from_exception(failure.value.__cause__).traceback[-1].name == "plain"
+    assert "tidy" in [frame.name for frame in traceback.extract_tb(failure.value.__cause__.__traceback__)]
 
 
 def test_hooks_are_limited_and_start_up_and_a_with_block_are_not():

@@ -26,7 +26,7 @@ from worldstore.engine.constraints import check_constraints
 from worldstore.engine.events import fix_audiences, run_event_hooks
 from worldstore.engine.net_change import MIN_COLUMN_ROWS, logged_part, net_change
 from worldstore.engine.reducer import Bound, Reducer
-from worldstore.engine.time_limit import UNLIMITED, TimeLimit
+from worldstore.engine.time_limit import NO_THREAD, UNLIMITED, TimeLimit
 from worldstore.engine.transaction import ENDED, Transaction, open_transaction
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import Error, LimitExceeded, ReducerFailed, UsageError, printable
@@ -369,7 +369,7 @@ class Engine:
                 limit.running = None
                 tx._work = ENDED
                 if (alarm := limit.alarm) is not None and alarm.run is tx:
-                    alarm.target.value = 0
+                    alarm.target.value = NO_THREAD
                     alarm.withdraw()
         except KeyboardInterrupt:
             raise

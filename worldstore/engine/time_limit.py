@@ -13,8 +13,10 @@ from types import FrameType
 
 from worldstore.errors import ReducerFailed
 
+NO_THREAD = -1
+"""Not 0, which a thread has while it is starting."""
 GRACE_SECONDS = 0.5
-"""For a reducer's `finally` blocks. One that is still running by then has caught the exception."""
+"""For a reducer's `finally` blocks. One that is still running by then has kept the exception, or is stuck in one."""
 _SAMPLES_PER_LIMIT = 20
 _SAMPLE_SECONDS = (0.001, 0.25)
 _DEBUGGERS = ("bdb", "pdb", "pydevd", "_pydevd_bundle", "debugpy")
@@ -28,7 +30,7 @@ class OutOfTime(BaseException):
 
 
 class Alarm:
-    """For one run. `target` is read at the moment of raising, so once it is 0, nothing more is raised anywhere."""
+    """For one run. `target` is read at the moment of raising, so `NO_THREAD` there disarms it for good."""
 
     def __init__(self, run: object, thread: int) -> None:
         self.run = run
@@ -37,12 +39,17 @@ class Alarm:
         """Takes back what has not been delivered. It has no Python frame for that to be delivered in."""
 
     def ring(self) -> None:
-        _raise_in(self.target, OutOfTime)
+        """Dropping the exception raises the next, so `finally` blocks run, but a loop around an `except` ends."""
+        self._raise_renewing_at("__del__")
 
     def insist(self) -> None:
-        """Catching this one makes an instance, which raises the next. So no loop around an `except` goes round."""
+        """Even catching this one raises the next, so no call starts and no loop goes round."""
+        self._raise_renewing_at("__init__")
+
+    def _raise_renewing_at(self, method: str) -> None:
         again: type = type(OutOfTime.__name__, (OutOfTime,), {})
-        setattr(again, "__init__", staticmethod(partial(_raise_in, self.target, again)))  # noqa: B010
+        # Not a Python function, or the next exception would be delivered inside it.
+        setattr(again, method, staticmethod(partial(_raise_in, self.target, again)))
         _raise_in(self.target, again)
 
 
