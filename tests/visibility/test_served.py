@@ -13,6 +13,7 @@ import pytest
 
 from tests.cli.running import serving
 from tests.server.json_schema import is_valid
+from tests.server.live_client import Live, call, subscribe
 from tests.server.process import WAIT_SECONDS, wait_until
 from tests.visibility import guild
 
@@ -44,6 +45,15 @@ def sql(query, accept="application/json", **more):
     return f"{query} {accept} {more}", ask
 
 
+def live(*requests):
+    def ask(visitor):
+        with Live(visitor, token=visitor.token) as client:
+            found = client.greeted().ask(*({"type": "subscribe", "id": id, **each} for id, each in enumerate(requests)))
+            return str(found)
+
+    return f"WS {requests}", ask
+
+
 # Each gives the marker to the admin, and to the player who planted it.
 PATHS = dict(
     [
@@ -67,12 +77,18 @@ PATHS = dict(
         get("/v1/events?kind=said"),
         get("/v1/events?kind=whispered&limit=1"),
         get("/v1/events?after=4"),
+        *(live({"sql": f"from {table}"}) for table in TABLES),
+        live({"sql": "from trade where id = 1"}),
+        live({"sql": "select purse.* from purse join position using (entity_id)"}),
+        live({"area": {"components": ["purse", "entities"], "spatial": "position", "center": [0, 0], "chunks": 1}}),
+        live({"area": {"components": ["beacon", "entities"], "follow": HIDDEN, "radius": 9}}),
     ]
 )
 # Each gives it to the admin alone.
 ADMIN_PATHS = dict(
     [
         sql("from brain"),
+        live({"sql": "from brain"}),
         sql("from query_table('trade')"),
         sql("from trade", as_of=2),
         sql("from trade_changes", history=True),
@@ -87,7 +103,16 @@ ADMIN_PATHS = dict(
 
 @pytest.fixture(scope="module")
 def visitors(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("served")
+    yield from served(tmp_path_factory.mktemp("served"))
+
+
+@pytest.fixture(scope="module")
+def live_visitors(tmp_path_factory):
+    """Another server, since connecting is an event, and would push the planted ones out of memory."""
+    yield from served(tmp_path_factory.mktemp("served"))
+
+
+def served(folder):
     for name in ("schema", "reducers"):
         (folder / name).mkdir()
     (folder / "schema/guild.py").write_text(Path(guild.__file__).read_text())
@@ -119,7 +144,8 @@ def plant(admin, planter, stranger):
 
 
 @pytest.mark.parametrize("path", [*PATHS, *ADMIN_PATHS])
-def test_the_marker_reaches_only_its_audience(visitors, path):
+def test_the_marker_reaches_only_its_audience(request, path):
+    visitors = request.getfixturevalue("live_visitors" if path.startswith("WS") else "visitors")
     ask = PATHS.get(path) or ADMIN_PATHS[path]
     told = {name for name, visitor in visitors.items() if MARKER in ask(visitor)}
     assert told == ({"admin", "planter"} if path in PATHS else {"admin"})
@@ -154,6 +180,25 @@ def test_a_stranger_cannot_count_or_place_what_is_hidden(visitors):
 
     assert learns(visitors["planter"].http) == ([1, 4, 3], (1, True), str(HIDDEN), 200)
     assert learns(visitors["stranger"].http) == ([0, 2, 1], (0, False), None, 404)
+
+
+def test_a_strangers_subscriptions_tell_nothing_of_what_is_hidden_as_it_changes(live_visitors):
+    """A join's other side could give a hidden value away by which public rows it lets through."""
+    visitors = live_visitors
+    guess = f"select position.* from position join purse using (entity_id) where text like '{MARKER}%'"
+    wanted = [subscribe(id, f"from {table}") for id, table in enumerate(TABLES, 2)]
+    with ExitStack() as stack:
+        clients = {name: stack.enter_context(Live(each, token=each.token)).greeted() for name, each in visitors.items()}
+        found = {
+            name: client.ask(subscribe(0, guess), subscribe(1, events={}), *wanted) for name, client in clients.items()
+        }
+        guessed = {
+            name for name, (first, *_) in found.items() if first.get("tables", {}).get("position", {}).get("rows")
+        }
+        assert MARKER in str(clients["planter"].ask(call(0, "plant", text=f"{MARKER}3")))
+        later = {name: client.ask(subscribe(99, "from position")) for name, client in clients.items()}
+        assert guessed == {"admin", "planter"}
+        assert {name for name, messages in later.items() if MARKER in str(messages)} == {"admin"}
 
 
 def test_explain_counts_only_the_callers_rows(visitors):

@@ -77,7 +77,7 @@ class Limits(_Section):
     client_queue_bytes: Count = 64 * MIB
     calls_per_second: Annotated[float, Field(gt=0, le=10**9)] = 100_000
     identities_per_second: Annotated[float, Field(gt=0, le=10**9)] = 100
-    queries_per_client: Count = 8
+    queries_per_client: Count = 64
     anonymous_reads: bool = True
     cors_origins: list[str] = []
 

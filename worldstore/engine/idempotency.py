@@ -1,5 +1,6 @@
 """Idempotency keys. An entry commits with its call, so neither survives a crash without the other."""
 
+import hashlib
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -22,11 +23,20 @@ class RequestKey:
     key: str
     fingerprint: bytes
     position: int = 0
+    settled: int = 0
+    """The calls under this key up to that position will never be repeated, so their entries can go."""
 
     def __post_init__(self) -> None:
         if not 0 < len(self.key) <= MAX_KEY_CHARACTERS or not self.key.isprintable():
             message = f"An idempotency key is 1 to {MAX_KEY_CHARACTERS} printable characters."
             raise InvalidArguments("invalid_idempotency_key", message)
+
+
+def fingerprint(request: Any) -> bytes:
+    try:
+        return hashlib.sha256(msgspec.json.encode(request, order="sorted")).digest()[:16]
+    except (TypeError, RecursionError):
+        raise InvalidArguments("wrong_type", "The arguments have no JSON form.") from None
 
 
 def recall(work: WriteSet, key: RequestKey) -> tuple[int, Any] | None:
@@ -52,12 +62,14 @@ def remember(work: WriteSet, key: RequestKey, result: Any) -> None:
     expired = list(
         islice(work.scan(table, table.indexes[1], Span((), (_oldest_kept(work) - 1, HIGHEST))), _EXPIRED_PER_CALL)
     )
+    row = (str.__str__(work.caller.identity or ""), key.key, key.position)
+    if key.settled:
+        expired += work.scan(table, table.indexes[0], Span(row[:2], (*row[:2], key.settled, HIGHEST)))
     if len(table) >= limit and not expired:
         message = f"The world already keeps {limit} idempotency keys (limits.idempotency_keys)."
         raise Busy("too_many_idempotency_keys", message, "Try again when some have expired.")
     for old in expired:
         work.write(table, old, None)
-    row = (str.__str__(work.caller.identity or ""), key.key, key.position)
     work.write(table, row, (*row, key.fingerprint, work.state.tx + 1, msgspec.json.encode(result), work.now))
 
 

@@ -7,14 +7,19 @@ from urllib.parse import parse_qsl
 from starlette.types import Receive, Scope, Send
 
 from worldstore.engine.caller import ANONYMOUS, Caller
-from worldstore.errors import Error, InvalidArguments, Unauthorized, quote
+from worldstore.errors import InvalidArguments, Unauthorized, quote
 from worldstore.server.api import build_api
-from worldstore.server.failures import ShuttingDown, WrongMethod, internal_error, log_crash
+from worldstore.server.failures import BadRequest, ShuttingDown, WrongMethod, as_error
 from worldstore.server.json_input import decode_json
+from worldstore.server.live.socket import PATH as LIVE_PATH
 from worldstore.server.openapi import BATCH_PATH, CALL_PREFIX
 from worldstore.server.replies import SEND_AT_ONCE, encode_json, send_error, send_json
 from worldstore.server.services import Services
+from worldstore.server.tokens import check_may_read
 from worldstore.world.calls import check_identified
+
+_OPEN_PATHS = ("/v1/ping", "/v1/health", "/v1/identity")
+"""They need no token, even without `limits.anonymous_reads`."""
 
 
 class App:
@@ -32,16 +37,18 @@ class App:
                 self._services.bodies.check_size(int(headers[b"content-length"].lstrip(b"0") or 0))
             if scope["path"].startswith(CALL_PREFIX) or scope["path"] == BATCH_PATH:
                 reply = encode_json(await self._call(scope, receive, caller, headers.get(b"idempotency-key")))
-                if not scope[SEND_AT_ONCE](reply):
+                if b"origin" in headers or not scope[SEND_AT_ONCE](reply):  # A page's reply needs its CORS headers.
                     await send_json(send, 200, reply)
+            elif scope["path"] == LIVE_PATH:
+                raise BadRequest("invalid_handshake", f"{LIVE_PATH} is a WebSocket.")
             else:
+                if scope["path"] not in _OPEN_PATHS:
+                    check_may_read(caller, self._services.gateway.config.limits)
                 await self._api(self._for_api(scope, caller), receive, send)
         except asyncio.CancelledError:
             await send_error(send, ShuttingDown(), caller)
         except Exception as cause:
-            error = cause if isinstance(cause, Error) else internal_error(cause)
-            log_crash(error)
-            await send_error(send, error, caller)
+            await send_error(send, as_error(cause), caller)
 
     def _identify(self, authorization: bytes) -> Caller:
         scheme, _, token = authorization.partition(b" ")

@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from worldstore.engine.caller import Caller
@@ -12,6 +13,7 @@ from worldstore.errors import Busy, Error
 from worldstore.server.failures import ShuttingDown, error_to_json, log_crash
 from worldstore.server.flusher import Flusher
 from worldstore.server.json_input import check_fields
+from worldstore.server.rates import Rates
 from worldstore.world.gateway import Gateway
 
 MAX_LOGGED_CRASHES = 10
@@ -27,7 +29,7 @@ class Interrupted(KeyboardInterrupt):
 class Calls:
     """Each method gives the reply in JSON form, or raises, once the state that it saw is durable."""
 
-    def __init__(self, gateway: Gateway, flusher: Flusher) -> None:
+    def __init__(self, gateway: Gateway, flusher: Flusher, rates: Rates) -> None:
         self.in_flight = 0
         self.statuses: Counter[int] = Counter()
         """How many calls ended with each status."""
@@ -38,6 +40,27 @@ class Calls:
         self._limit = gateway.config.limits.calls_in_flight
         self._loop = asyncio.get_running_loop()
         self._hold: asyncio.Event | None = None
+        self._rates = rates
+        self._limit_per_connection = gateway.config.limits.calls_per_connection
+        self.is_held = False
+        self._when_free: list[Callable[[], None]] = []
+
+    def when_free(self, work: Callable[[], None]) -> None:
+        """Run `work` soon, or once calls are no longer held."""
+
+        def run() -> None:
+            self._when_free.append(run) if self.is_held else work()
+
+        self._loop.call_soon(run)
+
+    def admit(self, caller: Caller, in_flight: int) -> None:
+        """For a call on a live connection that has `in_flight` others. Whoever runs it then counts it."""
+        if self.in_flight >= self._limit or self.refusing:
+            raise self._refusal()
+        if in_flight >= self._limit_per_connection:
+            message = f"A connection has at most {in_flight} calls in flight (limits.calls_per_connection)."
+            raise Busy("too_many_calls", message, "Wait for some replies.")
+        self._rates.admit_calls(caller)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -45,12 +68,15 @@ class Calls:
         begun, over = threading.Event(), asyncio.Event()
 
         def begin() -> None:
-            self._hold = over
+            self._hold, self.is_held = over, True
             begun.set()
 
         def end() -> None:
-            self._hold = None
+            self._hold, self.is_held = None, False
             over.set()
+            waiting, self._when_free = self._when_free, []
+            for work in waiting:
+                self._loop.call_soon(work)
 
         # On the loop, so that no call is between its look at the hold and the lock.
         self._loop.call_soon_threadsafe(begin)
@@ -61,14 +87,15 @@ class Calls:
             self._loop.call_soon_threadsafe(end)
 
     async def call(self, caller: Caller, name: str, arguments: Any, key: str | None) -> dict[str, Any]:
-        tx, result = await self._durably(self._gateway.call, caller, name, arguments, key)
+        tx, result = await self._durably(caller, 1, self._gateway.call, caller, name, arguments, key)
         self.statuses[200] += 1
         return {"tx": tx, "result": result}
 
     async def batch(self, caller: Caller, request: Any, key: str | None) -> dict[str, Any]:
         fields = check_fields(request, _BATCH_FIELDS, "calls")
         atomic = fields.get("atomic", False)
-        outcomes = await self._durably(lambda: self._gateway.batch(caller, fields["calls"], atomic=atomic, key=key))
+        run = partial(self._gateway.batch, caller, fields["calls"], atomic=atomic, key=key)
+        outcomes = await self._durably(caller, min(len(fields["calls"]), self._gateway.config.limits.batch_calls), run)
         errors = [outcome for outcome in outcomes if isinstance(outcome, Error)]
         self.statuses[200] += len(outcomes) - len(errors)
         self.statuses.update(error.status for error in errors)
@@ -80,12 +107,13 @@ class Calls:
         ]
         return {"results": results}
 
-    async def _durably(self, run: Callable[..., Any], *arguments: Any) -> Any:
+    async def _durably(self, caller: Caller, count: int, run: Callable[..., Any], *arguments: Any) -> Any:
         gateway = self._gateway
         self.in_flight += 1
         try:
             if self.in_flight > self._limit or self.refusing:
                 raise self._refusal()
+            self._rates.admit_calls(caller, count)
             while self._hold is not None:
                 await self._hold.wait()
                 if self.refusing:

@@ -13,6 +13,7 @@ from worldstore.declare.config import Limits
 from worldstore.engine.caller import ANONYMOUS
 from worldstore.errors import Error
 from worldstore.server.failures import BadRequest, HeadersTooLarge, RequestTimeout, error_to_json
+from worldstore.server.live.socket import PATH as LIVE_PATH
 from worldstore.server.replies import SEND_AT_ONCE, encode_json
 
 IDLE_SECONDS = 75
@@ -81,6 +82,11 @@ class Connection(HttpToolsProtocol):
         self._upgrade_declined = self.parser.should_upgrade() and not self._should_upgrade()
         if not self._upgrade_declined:
             super().on_headers_complete()
+
+    def _should_upgrade(self) -> bool:
+        """Anything else is answered as HTTP."""
+        wanted = self.url.partition(b"?")[0] == LIVE_PATH.encode() and self.parser.get_method() == b"GET"
+        return wanted and super()._should_upgrade() and not self._owes_a_reply()
 
     def on_body(self, body: bytes) -> None:
         self._unplaced_bytes = 0

@@ -43,10 +43,28 @@ class ShuttingDown(Error):
         super().__init__("shutting_down", "The server is stopping.", "Try again when it is back.")
 
 
-def internal_error(cause: Exception) -> Error:
-    """For an exception that the engine or the server should not have raised."""
-    error = Error("internal_error", f"The server raised {type(cause).__name__}: {cause}.")
-    error.__cause__ = cause
+class Outdated(Error):
+    status = 409
+
+
+class TooSlow(Error):
+    status = 429
+
+    def __init__(self, limit_bytes: int) -> None:
+        message = f"More than {limit_bytes} bytes were waiting for the client (limits.client_queue_bytes)."
+        super().__init__("too_slow", message, "Read faster, or subscribe to less.")
+
+
+def as_error(cause: Exception) -> Error:
+    """A crash is logged. So is an exception that the engine or the server should not have raised."""
+    error = (
+        cause
+        if isinstance(cause, Error)
+        else Error("internal_error", f"The server raised {type(cause).__name__}: {cause}.")
+    )
+    if error is not cause:
+        error.__cause__ = cause
+    log_crash(error)
     return error
 
 

@@ -7,6 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from worldstore.server.calls import Calls
+from worldstore.server.live.desk import Desk
 from worldstore.server.read_pool import ReadPool
 from worldstore.world.gateway import Gateway
 
@@ -26,11 +27,31 @@ class Metrics:
             registry=self._registry,
         )
 
-    def watch(self, gateway: Gateway, calls: Calls, reads: ReadPool) -> None:
+    def watch(self, gateway: Gateway, calls: Calls, reads: ReadPool, live: Desk) -> None:
         self._registry.register(_Totals(gateway, calls, reads))
+        self._registry.register(_Live(live))
 
     def text(self) -> bytes:
         return generate_latest(self._registry)
+
+
+class _Live(Collector):
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+
+    def collect(self) -> Iterator[Metric]:
+        sessions = self._desk.sessions
+        closings = CounterMetricFamily("worldstore_live_closings", "Connections ended, by reason.", labels=["reason"])
+        for reason, count in sorted(self._desk.closings.items()):
+            closings.add_metric([reason], count)
+        yield closings
+        for name, meaning, value in (
+            ("subscribers", "Live connections.", len(sessions)),
+            ("subscriptions", "Their subscriptions.", sum(len(each.subscriber.views) for each in sessions)),
+            ("live_waiting", "Messages waiting for the disk.", sum(len(each.subscriber.outbox) for each in sessions)),
+            ("live_queued_bytes", "Bytes waiting for clients.", sum(each.socket.queued_bytes for each in sessions)),
+        ):
+            yield GaugeMetricFamily(f"worldstore_{name}", meaning, value)
 
 
 class _Totals(Collector):

@@ -19,6 +19,8 @@ from worldstore.server.app import App
 from worldstore.server.calls import Interrupted
 from worldstore.server.connection import Connection
 from worldstore.server.listener import BACKLOG, listen, local_url
+from worldstore.server.live.socket import LiveSocket
+from worldstore.server.origins import with_cors
 from worldstore.server.services import Services
 from worldstore.world.gateway import Gateway, is_in_reducer
 from worldstore.world.world import World
@@ -52,10 +54,11 @@ class _Server(uvicorn.Server):
         self._stop_at: float | None = None
         self._stopped = threading.Event()
         connection: Any = partial(Connection, self._limits)
+        live: Any = partial(LiveSocket, services.live)
         config = uvicorn.Config(
-            App(services),
+            with_cors(App(services), self._limits.cors_origins),
             http=connection,
-            ws="none",
+            ws=live,
             lifespan="off",
             interface="asgi3",
             log_config=None,
@@ -118,7 +121,7 @@ class _Server(uvicorn.Server):
         for server in self.servers:
             server.close()
         while (state.tasks or state.connections) and not self._is_late():
-            for connection in list(state.connections):
+            for connection in self._connections():
                 connection.shutdown()
             await asyncio.sleep(0.01)
         # A call that has run is waiting for one fsync, and its caller should learn the outcome.
@@ -132,8 +135,9 @@ class _Server(uvicorn.Server):
             connection.transport.abort()
         await asyncio.sleep(0)
 
-    def _connections(self) -> list[Connection]:
-        return [connection for connection in self.server_state.connections if isinstance(connection, Connection)]
+    def _connections(self) -> list[Connection | LiveSocket]:
+        connections: set[Any] = self.server_state.connections
+        return list(connections)
 
 
 def _signal_main_thread() -> None:

@@ -6,7 +6,9 @@ from worldstore.server.bodies import Bodies
 from worldstore.server.calls import Calls
 from worldstore.server.flusher import Flusher
 from worldstore.server.history_desk import HistoryDesk
+from worldstore.server.live.desk import Desk
 from worldstore.server.metrics import Metrics
+from worldstore.server.rates import Rates
 from worldstore.server.read_pool import ReadPool
 from worldstore.server.tokens import Tokens
 from worldstore.world.gateway import Gateway
@@ -22,13 +24,16 @@ class Services:
         self.bodies = Bodies(gateway.config.limits.body_bytes)
         self.metrics = Metrics()
         self.flusher = Flusher(gateway, self.metrics.flush_seconds.observe)
-        self.calls = Calls(gateway, self.flusher)
+        self.rates = Rates(gateway.config.limits)
+        self.calls = Calls(gateway, self.flusher, self.rates)
+        self.live = Desk(gateway, self.flusher, self.calls, self.tokens, self.rates)
         self.reads = ReadPool(gateway.config.limits)
         self.history = HistoryDesk(gateway)
         self.jobs = Jobs()
-        self.metrics.watch(gateway, self.calls, self.reads)
+        self.metrics.watch(gateway, self.calls, self.reads, self.live)
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self.jobs.close)  # A restore needs the loop, to hold calls and to let them go.
+        self.live.close()
         self.reads.close()
         self.flusher.close()

@@ -47,7 +47,8 @@ async def sql(asker: Asker, request: Request) -> Response:
         )
         return Response(_ENCODERS[media_type](result), headers={"worldstore-tx": str(result.tx)}, media_type=media_type)
 
-    return await asker.services.reads.run(run, slow=True)
+    client = asker.caller.identity or (request.client.host if request.client else "")
+    return await asker.services.reads.query(None if asker.caller.admin else client, run)
 
 
 def _choose_format(accept: str) -> str:

@@ -1,6 +1,6 @@
 """The routes that touch no table. They are answered on the event loop, however many reads are waiting."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
 from worldstore.errors import StorageFailed, printable
 from worldstore.server import metrics
@@ -36,8 +36,9 @@ async def health(asker: Asker) -> Response:
 
 
 @router.post("/v1/identity", responses=replies(json_content("Identity")))
-async def identity(asker: Asker) -> Response:
+async def identity(asker: Asker, request: Request) -> Response:
     """A new identity, and its token."""
+    asker.services.rates.admit_identity(asker.caller, request.client.host if request.client else "")
     made, token = asker.services.tokens.issue()
     response = json_response({"identity": str(made), "token": token})
     response.headers["cache-control"] = "no-store"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jwt
 
+from worldstore.declare.config import Limits
 from worldstore.declare.identity import ADMIN, IDENTITY_PATTERN, Identity
 from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.errors import DamagedData, Unauthorized, UsageError
@@ -66,6 +67,11 @@ class Tokens:
         if not isinstance(subject, str) or not IDENTITY_PATTERN.fullmatch(subject) or subject == ADMIN:
             raise Unauthorized("invalid_token", "The token is not one of this world's.", "POST /v1/identity gives one.")
         return Caller(Identity(subject))
+
+
+def check_may_read(caller: Caller, limits: Limits) -> None:
+    if caller.identity is None and not limits.anonymous_reads:
+        raise Unauthorized("missing_token", "Reading this world needs a token.", "POST /v1/identity gives one.")
 
 
 def _from_environment() -> str | None:

@@ -1,0 +1,127 @@
+import pytest
+
+import worldstore as ws
+from tests.live.cache import Watcher
+from tests.live.town import PEOPLE, Chat, Health, PartyMember, Position, town
+from worldstore.live import routing
+from worldstore.live.area_view import Area
+from worldstore.live.event_view import Events
+from worldstore.server.live.replies import JSON
+from worldstore.tables.grid import pack_chunk
+
+IN_CHUNK = "select h.* from health h join position p using (entity_id) where p.chunk_index = ?"
+
+
+def spawn(world, count=1, x=0.0):
+    return world.call("world.spawn", at=(x, 0), patch={"position": {}, "health": {}}, count=count)
+
+
+def test_an_entity_that_only_moves_out_of_the_chunk_gives_exactly_one_delete():
+    with town() as (world, hub):
+        spawn(world)
+        watcher = Watcher(hub, None)
+        id = watcher.subscribe(IN_CHUNK, pack_chunk(0, 0, 0))
+        world.call("world.patch", entity=1, patch={"position": {"x": 3.9}})
+        assert watcher.read() == []
+        world.call("world.patch", entity=1, patch={"position": {"x": 4}})
+        (update,) = watcher.read()
+        assert update["changes"] == [{"id": id, "tables": {"health": {"deletes": [{"entity_id": "1"}]}}}]
+
+
+def test_rows_are_withdrawn_when_a_membership_ends():
+    with town() as (world, hub):
+        with world.transaction() as tx:
+            tx.table(Chat).insert(Chat(1, 7))
+            tx.table(PartyMember).insert(PartyMember(7, PEOPLE[0]))
+        member, stranger = (Watcher(hub, person) for person in PEOPLE[:2])
+        assert [len(each.rows(each.subscribe("from chat"))) for each in (member, stranger)] == [1, 0]
+        with world.transaction() as tx:
+            tx.table(PartyMember).delete(7, PEOPLE[0])
+        assert member.read()[0]["changes"][0]["tables"] == {"chat": {"deletes": [{"id": 1}]}}
+        assert stranger.read() == []
+
+
+def test_a_commit_looks_only_at_the_subscriptions_that_it_may_affect(monkeypatch):
+    with town() as (world, hub):
+        spawn(world)
+        watcher = Watcher(hub, None)
+        for number in range(2, 30):
+            watcher.subscribe("from health where entity_id = ?", number)
+            watcher.subscribe("from health where herd = ?", number)
+            watcher.subscribe(IN_CHUNK, pack_chunk(0, number, 0))
+            watcher.subscribe(Area(("health",), center=(number * 50, 0), radius=9))
+        routed = []
+        monkeypatch.setattr(hub, "_route_row", lambda *given: routed.append(given))
+        world.call("world.patch", entity=1, patch={"health": {"current": 1, "herd": 1}, "position": {"x": 1}})
+        with world.transaction() as tx:
+            tx.columns(Health)[1].current += 1
+            tx.columns(Position)[1].x += 1
+        assert routed == []
+        world.call("world.patch", entity=1, patch={"health": {"herd": 2}})
+        assert routed != []
+
+
+def test_a_change_is_encoded_once_for_all_who_get_it(monkeypatch):
+    with town() as (world, hub):
+        spawn(world)
+        watchers = [Watcher(hub, person) for person in (None, *PEOPLE)]
+        for watcher, sql in zip(watchers, ["from health"] * 3 + ["from health where current > 0"], strict=True):
+            watcher.subscribe(sql)
+        encoded, encode = [], JSON.encode
+        monkeypatch.setattr(JSON, "encode", lambda value: encoded.append(value) or encode(value))
+        world.call("world.patch", entity=1, patch={"health": {"current": 1}})
+        assert [len(watcher.read()) for watcher in watchers] == [1] * 4
+        assert [sum(key in value for value in encoded) for key in ("current", "health")] == [1, 2]
+
+
+def test_a_restore_or_a_fault_resets_the_subscriptions_and_the_commit_stands(tmp_path, monkeypatch):
+    with town(data=tmp_path) as (world, hub):
+        spawn(world)
+        watcher = Watcher(hub, None)
+        watcher.subscribe("from health")
+        world.reload()
+        world.restore(to=1)
+        watcher.read()
+        assert watcher.rows(watcher.subscribe("from health")) == []
+        monkeypatch.setattr(routing.Router, "watching", None)
+        (entity,) = spawn(world)
+        assert (watcher.read(), watcher.resets, world.get(entity, Health)) == ([], ["restored", "failed"], Health())
+
+
+def test_an_outbox_that_nobody_empties_ends_its_subscriptions():
+    with town(limits={"client_queue_bytes": 640}) as (world, hub):
+        watcher = Watcher(hub, None)
+        watcher.subscribe("from health")
+        for _ in range(5):
+            spawn(world, 6)
+        assert (len(watcher.subscriber.outbox), watcher.subscriber.overflowed, hub._views) == (2, True, {})
+
+
+@pytest.mark.parametrize(
+    ("wanted", "code"),
+    [
+        ("from health", "too_many_rows"),
+        ("from position where x = 7", "too_many_rows"),
+        (Area(("health",), center=(0, 0), radius=1), "too_many_rows"),
+        (Area(("health",), center=(0, 0), radius=1e18), "area_too_large"),
+        (Area(("health",), center=(0, 0), chunks=32), "area_too_large"),
+        (Area(("health",), center=(0, 0), radius=float("nan")), "invalid_area"),
+        (Area(("health",), center=(0, 0), radius=1, chunks=1), "invalid_area"),
+        (Area(("health",), center=(0, 0, 0), radius=1), "invalid_coordinate"),
+        (Area(("health",), center=(float("inf"), 0), radius=1), "invalid_coordinate"),
+        (Area(("health",), center=(0, 0), space=-1, radius=1), "out_of_range"),
+        (Area(("health",), radius=1), "invalid_area"),
+        (Area(("health",), follow="-1", radius=1), "invalid_area"),
+        (Area((), follow=1, radius=1), "invalid_area"),
+        (Area(("health",), follow=1, radius=1, spatial="health"), "invalid_area"),
+        (Area(("brain",), follow=1, radius=1), "unknown_component"),
+        (Area(("purse",), follow=1, radius=1), "unknown_component"),
+        (Events(kinds=("thought",)), "unknown_event"),
+    ],
+)
+def test_a_wrong_or_oversized_subscription_leaves_nothing(wanted, code):
+    with town(limits={"subscription_rows": 2}) as (world, hub):
+        spawn(world, 11)
+        with pytest.raises(ws.Error) as raised:
+            Watcher(hub, None).subscribe(wanted)
+        assert (raised.value.code, hub._views, hub._routers) == (code, {}, {})

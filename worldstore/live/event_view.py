@@ -1,0 +1,67 @@
+"""The events that a caller may see, of some kinds or with some tags."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from worldstore.catalog.composition import unknown
+from worldstore.declare import types as t
+from worldstore.engine.caller import Caller
+from worldstore.engine.visibility import knows_of
+from worldstore.live.deltas import Changes, Delta
+from worldstore.live.routing import ADDRESSEE, ANY, Routers, Watch
+from worldstore.live.view import View
+from worldstore.tables.table import Table
+
+KIND, TAGS = 2, 3
+"""Fields of an event's row."""
+
+
+class Events(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An event needs one of `kinds` and one of `tags`, where those are given."""
+
+    kinds: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+
+
+class EventView(View):
+    def __init__(self, routers: Routers, touched_views: dict[View, None], caller: Caller, wanted: Events) -> None:
+        super().__init__(routers, touched_views, caller)
+        schemas = [codec.schema for codec in self._work.event_codecs.values() if knows_of(caller, codec.schema)]
+        known = {schema.name: schema for schema in schemas}
+        for kind in wanted.kinds:
+            if kind not in known:
+                raise unknown("event", kind, known)
+        self._schemas = [known[kind] for kind in dict.fromkeys(wanted.kinds)] or schemas
+        self._every_kind = caller.admin and not wanted.kinds
+        self._tags = frozenset(wanted.tags)
+
+    @property
+    def tables(self) -> list[Table]:
+        return []
+
+    @property
+    def is_personal(self) -> bool:
+        return any(schema.audience for schema in self._schemas)
+
+    def open(self) -> None:
+        events, admin = self._work.events, self._caller.admin
+        watch, kinds = Watch(events, self._toucher(events)), {schema.name for schema in self._schemas}
+        if self._every_kind:
+            self._place(watch, None, ANY, [None])
+            return
+        self._place(watch, None, KIND, [schema.name for schema in self._schemas if admin or schema.public])
+        if self.is_personal and not admin:
+            addressed = Watch(events, lambda key, cells: watch.hit(key, cells) if cells[KIND] in kinds else None)
+            self._place(addressed, None, ADDRESSEE, [self._caller.identity])
+
+    def rows(self) -> dict[Table, Iterable[t.Cell]]:
+        return {}
+
+    def _settle(self, touched: dict[Table, set[t.Cell]], changes: Changes) -> Delta:
+        events = self._work.events
+        rows = ((sequence, events.read(sequence)) for sequence in sorted(touched[events]))
+        found = [
+            (key, cells) for key, cells in rows if cells and (not self._tags or not self._tags.isdisjoint(cells[TAGS]))
+        ]
+        return Delta([], [changes.row(events, *row) for row in found])

@@ -1,0 +1,252 @@
+"""One client's requests, answered in order, with its subscriptions' updates in the same stream."""
+
+from collections import deque
+from time import perf_counter
+from typing import Any, Protocol
+
+from worldstore.engine.caller import ANONYMOUS
+from worldstore.errors import Error, InvalidArguments, Rejected, StorageFailed
+from worldstore.live.hub import Query, Request
+from worldstore.live.subscriber import Reset, Subscribed, Subscriber, Update
+from worldstore.server.calls import Interrupted
+from worldstore.server.failures import BadRequest, Outdated, ShuttingDown, TooSlow, as_error, error_to_json
+from worldstore.server.live import messages
+from worldstore.server.live.desk import Desk
+from worldstore.server.live.messages import Call, Hello, Invalid, Message, Subscribe, Unsubscribe
+from worldstore.server.live.replies import CallFailure, Failure, Format, Result
+from worldstore.server.tokens import check_may_read
+
+TURN_SECONDS = 0.002
+"""One connection's requests have the event loop for this long, and then everyone else has a turn."""
+MAX_UNSENT_PER_CALL = 4
+"""Times `limits.calls_per_connection`. With that many messages waiting for the disk, no more requests are taken."""
+
+
+class Socket(Protocol):
+    queued_bytes: int
+
+    def send(self, frame: bytes) -> None: ...
+
+    def close(self, last_frame: bytes, error: Error) -> None: ...
+
+    def set_reading(self, wanted: bool) -> None: ...
+
+
+class Session:
+    def __init__(self, desk: Desk, socket: Socket, format: Format, token: str | None) -> None:
+        """`token` is that of the handshake's header, which one in the hello replaces."""
+        self._desk, self.socket, self._format, self._token = desk, socket, format, token
+        self._gateway = desk.gateway
+        self._caller = ANONYMOUS
+        self.subscriber = Subscriber(ANONYMOUS, self)
+        self.hello: Hello | None = None
+        self._requests: deque[Message | Invalid] = deque()
+        self._connection: int | None = None
+        self._in_flight = 0
+        self._turn_due = self._ending = self._ended = False
+
+    def receive(self, frame: bytes, *, binary: bool) -> None:
+        try:
+            if binary != self._format.binary:
+                raise BadRequest("invalid_frame", "JSON goes in text frames, and msgpack in binary ones.")
+            self._requests += () if self._ending else messages.read_frame(frame, binary=binary)
+        except Error as error:
+            self.finish(error)
+
+    def work(self) -> None:
+        """Take a turn, unless one is due already."""
+        if not self._turn_due:
+            self._take_turn()
+
+    def _take_turn(self) -> None:
+        self._turn_due = False
+        desk, requests, outbox = self._desk, self._requests, self.subscriber.outbox
+        until, room = perf_counter() + TURN_SECONDS, desk.limits.calls_per_connection * MAX_UNSENT_PER_CALL
+        while requests and len(outbox) < room and not desk.calls.is_held:
+            request = requests.popleft()
+            if type(request) is Call and self.hello is not None:
+                self._call(request)
+            else:
+                self._handle(request)
+            if perf_counter() > until:
+                break
+        desk.notify(self.subscriber)
+        self.socket.set_reading(not requests)
+        if requests and len(outbox) < room:
+            self._turn_due = True
+            desk.calls.when_free(self._take_turn)
+
+    def _call(self, call: Call) -> None:
+        desk, caller = self._desk, self._caller
+        try:
+            desk.calls.admit(caller, self._in_flight)
+        except Error as error:
+            self._refuse(call.id, error)
+            return
+        reply: Result | Failure
+        try:
+            if call.seq is None:
+                tx, result = self._gateway.call(caller, call.reducer, call.args, call.key)
+            else:
+                tx, result = self._call_once(call, call.seq)
+            reply = Result(call.id, tx, result)
+        except (Exception, Interrupted) as cause:
+            failed = ShuttingDown() if isinstance(cause, Interrupted) else as_error(cause)
+            reply = CallFailure(call.id, failed.status, error_to_json(failed, caller))
+        self._in_flight += 1
+        desk.calls.in_flight += 1
+        # A rejection or an empty call tells of earlier transactions, which a crash could still undo.
+        self.subscriber.outbox.append((self._gateway.last_tx, reply))
+
+    def _call_once(self, call: Call, number: int) -> tuple[int, Any]:
+        if self.hello is None or self.hello.session is None or call.key is not None or call.settled >= number:
+            message = "A call with seq needs a session in the hello, no key, and a settled that is below it."
+            raise InvalidArguments("invalid_message", message)
+        return self._desk.live.call_once(
+            self._caller, call.reducer, call.args, self.hello.session, number, call.settled
+        )
+
+    def _handle(self, request: Message | Invalid) -> None:
+        if isinstance(request, Hello) or self.hello is None:
+            self._greet(request)
+            return
+        try:
+            if isinstance(request, Invalid):
+                raise request.error
+            if isinstance(request, Subscribe):
+                self._desk.rates.admit_calls(self._caller)
+                self._desk.live.hub.subscribe(self.subscriber, request.id, _request_of(request))
+            elif isinstance(request, Unsubscribe):
+                self._desk.live.hub.unsubscribe(self.subscriber, request.id)
+                self.subscriber.outbox.append((0, {"type": "unsubscribed", "id": request.id}))
+        except Exception as cause:
+            error = as_error(cause)
+            self.subscriber.outbox.append((0, Failure(request.id, error.status, error_to_json(error, self._caller))))
+
+    def _refuse(self, id: int, error: Error) -> None:
+        self._desk.calls.statuses[error.status] += 1
+        self.subscriber.outbox.append((0, Failure(id, error.status, error_to_json(error, self._caller))))
+
+    def _greet(self, hello: Message | Invalid) -> None:
+        desk = self._desk
+        try:
+            if not isinstance(hello, Hello) or self.hello is not None:
+                raise BadRequest("invalid_message", "The first message is a hello, and no other is.")
+            token = self._token if hello.token is None else hello.token
+            caller = ANONYMOUS if token is None else desk.tokens.caller(token.encode(errors="replace"))
+            check_may_read(caller, desk.limits)
+            self._check_schema(hello)
+            desk.admit(self, caller.identity, hello.session, admin=caller.admin)
+            self.hello, self._caller, self.subscriber.caller = hello, caller, caller
+            self._connection = desk.live.connect(caller)
+        except (Exception, Interrupted) as cause:
+            self.finish(ShuttingDown() if isinstance(cause, Interrupted) else as_error(cause))
+            return
+        desk.live.hub.join(self.subscriber)
+        names = ("frame_bytes", "calls_per_connection", "subscriptions_per_client")
+        greeting = {
+            "type": "greeting",
+            "version": messages.VERSION,
+            "identity": caller.identity and str(caller.identity),
+            "tx": (tx := self._gateway.last_tx if self._connection else self._gateway.durable_tx),
+            **self._hashes(),
+            "limits": {name: getattr(desk.limits, name) for name in names},
+        }
+        self.subscriber.outbox.append((tx, greeting))
+
+    def _hashes(self) -> dict[str, str]:
+        return dict(zip(("schema_hash", "data_hash"), self._desk.live.hashes(), strict=True))
+
+    def _check_schema(self, hello: Hello) -> None:
+        if hello.schema_hash not in (None, present := self._desk.live.hashes()[0]):
+            message = f"The client is outdated: it was made for another schema than the world's, which is {present}."
+            raise Outdated("outdated_client", message, "Update the client.")
+
+    def send_up_to(self, durable_tx: int, failure: StorageFailed | None) -> bool:
+        """With a `failure`, nothing later will ever be durable. Gives whether more is waiting."""
+        outbox, frame, ending = self.subscriber.outbox, [], None
+        if self.subscriber.overflowed and not self._ended:
+            self.close(TooSlow(self._desk.limits.client_queue_bytes))
+        while outbox and ending is None and (outbox[0][0] <= durable_tx or failure is not None):
+            tx, item = outbox.popleft()
+            if type(item) is Result and tx <= durable_tx:
+                self._answered(200)
+                frame.append(item)
+                continue
+            try:
+                frame += self._messages_for(item, failure if tx > durable_tx else None)
+            except Error as error:
+                ending = error
+        if frame and not self._ended:
+            self.socket.send(self._format.encode(frame))
+        if ending is not None:
+            self.close(ending)
+        elif self._requests:
+            self.work()
+        return bool(outbox)
+
+    def _messages_for(self, item: Any, failure: StorageFailed | None) -> list[Any]:
+        """Raises the reason to close."""
+        if isinstance(item, Update):
+            self.subscriber.rows_taken += item.rows
+            return [] if failure else [self._format.update(item)]
+        if isinstance(item, Result | CallFailure):
+            self._answered(failure.status if failure else getattr(item, "status", 200))
+        if failure and isinstance(item, Result | Failure | Subscribed):
+            return [Failure(item.id, failure.status, error_to_json(failure, self._caller))]
+        if isinstance(item, Error) or failure:
+            raise failure or item
+        if isinstance(item, Reset):
+            self._check_schema(self.hello or Hello())
+            return [{"type": "reset", "reason": item.reason, **self._hashes()}]
+        return [self._format.subscribed(item) if isinstance(item, Subscribed) else item]
+
+    def _answered(self, status: int) -> None:
+        self._in_flight -= 1
+        self._desk.calls.in_flight -= 1
+        self._desk.calls.statuses[status] += 1
+
+    def finish(self, error: Error) -> None:
+        """Take no more requests, and close once those that have run are answered."""
+        if not self._ending:
+            self._ending = True
+            self._requests.clear()
+            tx = 0 if isinstance(error, BadRequest | ShuttingDown) or self.hello is None else self._gateway.last_tx
+            self.subscriber.outbox.append((tx, error))
+            self._desk.notify(self.subscriber)
+
+    def close(self, error: Error) -> None:
+        """At once. What is not yet sent never is."""
+        if not self._ended:
+            self._desk.closings["refused" if isinstance(error, Rejected) else error.code] += 1
+            closed = {"type": "closed", "status": error.status, "error": error_to_json(error, self._caller)}
+            self.end()
+            self.socket.close(self._format.encode([closed]), error)
+
+    def end(self) -> None:
+        """The connection has gone, or is going."""
+        if self._ended:
+            return
+        self._ending = self._ended = True
+        self._requests.clear()
+        if self.hello is not None:
+            self._desk.release(self, self._caller.identity, self.hello.session)
+            self._desk.calls.when_free(self._leave_the_world)
+
+    def _leave_the_world(self) -> None:
+        try:
+            self._desk.live.hub.remove(self.subscriber)
+            if self._connection is not None:
+                self._desk.live.disconnect(self._connection)
+        except (Error, Interrupted):  # The world has closed, or is read-only. The next start ends the connection.
+            pass
+        self._desk.notify(self.subscriber)
+
+
+def _request_of(message: Subscribe) -> Request:
+    given = [each for each in (message.sql, message.area, message.events) if each is not None]
+    if len(given) != 1 or (message.params is not None and message.sql is None):
+        raise InvalidArguments(
+            "invalid_message", "A subscription has one of sql, area and events. Only sql has params."
+        )
+    return Query(given[0], message.params) if isinstance(given[0], str) else given[0]
