@@ -160,3 +160,12 @@ def test_a_refusal_names_the_damaged_checkpoint_though_a_useless_one_has_come_ba
     with pytest.raises(ws.DamagedData) as raised:
         open_village(data)
     assert raised.value.path in needed
+
+
+def test_a_past_moment_names_the_damaged_segment_and_not_the_next(data, disk):
+    world = open_with_payments(data, disk)
+    flip(damaged := sorted(data.glob("log/*"))[2], -60)
+    with pytest.raises(ws.DamagedData) as raised:
+        world.as_of(4)
+    kill(world)
+    assert raised.value.path == damaged

@@ -15,9 +15,7 @@ class BitFlip:
         # Most of a small segment is its header, so some flips go to its last frames.
         span = min(size, random.choice((size, size, 300, 80)))
         self.offset = size - 1 - int(random.random() * span)
-        damaged = bytearray(self._sound)
-        damaged[self.offset] ^= 1 << random.randrange(8)
-        disk.put_back(path, bytes(damaged))
+        self._file = disk.flip_bit(path, self.offset, random.randrange(8))
         self._found = disk.contents(data)
 
     def is_named_in(self, text):
@@ -49,9 +47,11 @@ class BitFlip:
         )
 
     def mend(self, *, even_if_cut=False):
-        """From a backup. A file that has been set aside, deleted or written anew is left at that."""
+        """From a backup. A file that has been set aside, deleted or written anew is not put in its place again."""
         if even_if_cut or (self.path.exists() and self.path.read_bytes() == self._found[self.path]):
             self._disk.put_back(self.path, self._sound)
+        elif self._file.durable == self._found[self.path]:  # A power cut may still give it its name back.
+            self._file.durable = self._sound
 
 
 def flippable(disk, data):

@@ -194,7 +194,14 @@ class Disk(Files):
     def contents(self, folder):
         return {path: path.read_bytes() for path in self.files(folder)}
 
+    def flip_bit(self, path, offset, bit):
+        """In a file that has nothing left to sync. Gives it, as the drive has it."""
+        file, content = self._node(path), bytearray(path.read_bytes())
+        content[offset] ^= 1 << bit
+        self.put_back(path, bytes(content))
+        return file
+
     def put_back(self, path, content):
-        """From outside, and durably, in a file that has nothing left to sync."""
+        """From outside, and durably."""
         path.write_bytes(content)
         self._node(path).durable = content

@@ -99,10 +99,13 @@ class Recovery:
         present = list_segments(self._files, self._folder)
         segments = [first_tx for first_tx in present if first_tx <= tx]
         state = self._start([each for each in self.starting_points(segments) if each.tx <= tx], min(present, default=1))
-        path, end, next_tx = segment_path(self._folder, state.tx + 1), 0, None
+        path, end, size, next_tx = segment_path(self._folder, state.tx + 1), 0, 0, None
         for first_tx in _from(segments, state.tx + 1) if state.tx < tx else ():
             segment = Segment(self._files, self._folder, first_tx)
-            path, (next_tx, end) = segment.path, self._replay(state, segment, next_tx, tx)
+            if next_tx is not None and end < size and next_tx <= segment.header.previous_tx:
+                raise DamagedData(path, end, f"the frame of transaction {next_tx} is damaged", RESTORE_HINT)
+            path, size = segment.path, len(segment.data)
+            next_tx, end = self._replay(state, segment, next_tx, tx)
         if state.tx != tx:
             raise DamagedData(path, end, f"the log does not reach transaction {tx}", RESTORE_HINT)
         return state
