@@ -75,6 +75,15 @@ class Extras:
 class WriteSet:
     """One serves every transaction in turn. Nothing in it reaches the state until the commit."""
 
+    # Beyond 30 attributes, Python reads those of an instance's dict more slowly.
+    __slots__ = (
+        "add_hooks", "archived", "away", "bell", "caller", "catalog", "components", "connections", "counters",
+        "dormant", "entities", "event_codecs", "events", "extras", "idempotency", "kind_ids", "kinds", "module",
+        "new_seed", "now", "offline", "open_transaction", "owners", "parents", "parsed_templates", "players",
+        "private_arguments", "properties", "reducers", "remove_hooks", "rules", "schedules", "state", "tables",
+        "templates", "writes",
+    )  # fmt: skip
+
     def __init__(
         self,
         module: Module,
