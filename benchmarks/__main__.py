@@ -9,19 +9,32 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.measuring import FULL, QUICK, BenchmarkFailed, measure
+from benchmarks.measuring import FULL, QUICK, BenchmarkFailed, Study, Workload, measure
 from benchmarks.workloads import (
     archetype_loading,
+    areas,
     embedded_transfers,
     http_transfers,
+    idle_subscriptions,
+    live_transfers,
     reopening,
     snapshot_under_load,
     spawning,
 )
 
-WORKLOADS = {
+WORKLOADS: dict[str, Workload | Study] = {
     module.WORKLOAD.name: module.WORKLOAD
-    for module in (embedded_transfers, http_transfers, spawning, archetype_loading, snapshot_under_load, reopening)
+    for module in (
+        embedded_transfers,
+        http_transfers,
+        spawning,
+        archetype_loading,
+        snapshot_under_load,
+        reopening,
+        live_transfers,
+        idle_subscriptions,
+        areas,
+    )
 }
 
 
@@ -39,18 +52,21 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
 def main(words: Sequence[str]) -> None:
     arguments = parse_arguments(words)
     plan = QUICK if arguments.quick else FULL
-    rows = []
+    rows, studies = [], []
     try:
         arguments.folder.mkdir(parents=True, exist_ok=True)
         for name in arguments.only or WORKLOADS:
             print(f"Measuring {name}...", file=sys.stderr)
             with tempfile.TemporaryDirectory(prefix="benchmark-", dir=arguments.folder) as folder:
-                rows.append(measure(WORKLOADS[name], plan, Path(folder).absolute()))
+                if isinstance(workload := WORKLOADS[name], Study):
+                    studies.append((workload, workload.run(plan, Path(folder).absolute())))
+                else:
+                    rows.append(measure(workload, plan, Path(folder).absolute()))
     except (BenchmarkFailed, OSError) as error:
         sys.exit(f"The benchmark failed: {error}")
     except KeyboardInterrupt:
         sys.exit("The benchmark was stopped.")
-    results = report.to_json(rows, plan)
+    results = report.to_json(rows, plan, studies)
     print(json.dumps(results, indent=2) if arguments.json else report.to_text(results))
 
 

@@ -57,6 +57,23 @@ class Row:
     """Why the peer has no samples."""
 
 
+@dataclass(frozen=True)
+class Findings:
+    figures: dict[str, float | None]
+    """By a label that has the unit. None where the run was too short to give one."""
+    met: bool
+
+
+@dataclass(frozen=True)
+class Study:
+    """A workload with no peer: one unbroken run, as long as a side's rounds together."""
+
+    name: str
+    description: str
+    target: str
+    run: Callable[[Plan, Path], Findings]
+
+
 def measure(workload: Workload, plan: Plan, folder: Path) -> Row:
     row = Row(workload)
     with ExitStack() as stack:

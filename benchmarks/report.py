@@ -8,17 +8,21 @@ from dataclasses import asdict
 from statistics import median
 from typing import Any
 
-from benchmarks.measuring import Plan, Row, Sample
+from benchmarks.measuring import Findings, Plan, Row, Sample, Study
 
 
-def to_json(rows: Sequence[Row], plan: Plan) -> dict[str, Any]:
+def to_json(rows: Sequence[Row], plan: Plan, studies: Sequence[tuple[Study, Findings]] = ()) -> dict[str, Any]:
     machine = {
         "system": f"{platform.system()} {platform.machine()}",
         "cores": os.cpu_count(),
         "python": platform.python_version(),
         "sqlite": sqlite3.sqlite_version,
     }
-    return {"machine": machine, "plan": asdict(plan), "workloads": [_row(row) for row in rows]}
+    found = [
+        {"name": study.name, "description": study.description, "target": study.target, **asdict(findings)}
+        for study, findings in studies
+    ]
+    return {"machine": machine, "plan": asdict(plan), "workloads": [_row(row) for row in rows], "studies": found}
 
 
 def _row(row: Row) -> dict[str, Any]:
@@ -59,7 +63,18 @@ def to_text(results: dict[str, Any]) -> str:
         if row["ratio"] is not None:
             verdict = "met" if row["met"] else "missed"
             lines.append(f"  {'ratio':{width}}  {row['ratio']:8.2f}x  (target {row['target']:.3g}x: {verdict})")
+    for study in results["studies"]:
+        lines += ["", study["description"], *_findings(study)]
     return "\n".join(lines)
+
+
+def _findings(study: dict[str, Any]) -> list[str]:
+    width = max(map(len, study["figures"]))
+    shown = {
+        label: "none" if value is None else f"{round(value, 1):,.10g}" for label, value in study["figures"].items()
+    }
+    verdict = f"  (target, {study['target']}: {'met' if study['met'] else 'missed'})"
+    return [*(f"  {label:{width}}  {value:>9}" for label, value in shown.items()), verdict]
 
 
 def _figures(side: dict[str, Any]) -> str:

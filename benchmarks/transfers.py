@@ -1,7 +1,7 @@
 """The transfers that every side is given, and the check of what they left."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -27,6 +27,10 @@ def transfers() -> list[Transfer]:
     targets = (sources + random.integers(1, ACCOUNTS, DISTINCT_TRANSFERS)) % ACCOUNTS
     amounts = random.integers(1, 101, DISTINCT_TRANSFERS)
     return list(zip((sources + 1).tolist(), (targets + 1).tolist(), amounts.tolist(), strict=True))
+
+
+def transfers_as_json() -> Iterator[bytes]:
+    return (b'{"source":%d,"target":%d,"amount":%d}' % transfer for transfer in transfers())
 
 
 def check_balances(side: str, balances: Sequence[int], acknowledged: int, committed: int | None = None) -> None:

@@ -11,14 +11,13 @@ from benchmarks.bank import read_bank
 from benchmarks.http_load import HttpLoad
 from benchmarks.measuring import Round, Workload
 from benchmarks.servers import node_command, running_server
-from benchmarks.transfers import check_balances, create_sqlite_accounts, read_sqlite_balances, transfers
+from benchmarks.transfers import check_balances, create_sqlite_accounts, read_sqlite_balances, transfers_as_json
 
 CONNECTIONS = 64
 
 
 def _load(port: int, token: str) -> HttpLoad:
-    bodies = (b'{"source":%d,"target":%d,"amount":%d}' % transfer for transfer in transfers())
-    return HttpLoad(port, "/v1/call/transfer", token, bodies, CONNECTIONS)
+    return HttpLoad(port, "/v1/call/transfer", token, transfers_as_json(), CONNECTIONS)
 
 
 @contextmanager

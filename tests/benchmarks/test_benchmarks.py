@@ -14,7 +14,7 @@ from benchmarks import report
 from benchmarks.http_load import HttpLoad
 from benchmarks.measuring import BenchmarkFailed, Plan, Sample, Workload, measure
 from benchmarks.transfers import ACCOUNTS, OPENING_BALANCE, check_balances, transfers
-from benchmarks.workloads import archetype_loading, reopening, spawning
+from benchmarks.workloads import archetype_loading, areas, idle_subscriptions, live_transfers, reopening, spawning
 
 PLAN = Plan(rounds=3, round_seconds=0.01, warm_up_seconds=0.01)
 
@@ -24,20 +24,29 @@ def test_a_quick_run_reports_every_workload_and_a_missing_peer_as_not_measured(t
     monkeypatch.setattr(command_line, "QUICK", PLAN)
     monkeypatch.setattr(spawning, "ENTITIES", 2000)
     monkeypatch.setattr(reopening, "SHORT_HISTORY", 1000)
+    monkeypatch.setattr(live_transfers, "CLIENTS", 3)
+    monkeypatch.setattr(idle_subscriptions, "SUBSCRIPTIONS", 4)
+    for name, count in (("ENTITIES", 300), ("MOVING", 100), ("CLIENTS", 3)):
+        monkeypatch.setattr(areas, name, count)
     few = {side: partial(archetype_loading._loading, count) for side, count in (("ours", 30), ("peer", 3))}
     monkeypatch.setitem(command_line.WORKLOADS, "archetype-loading", replace(archetype_loading.WORKLOAD, **few))
     command_line.main(["--quick", "--json", "--folder", str(tmp_path)])
     results = json.loads(capsys.readouterr().out)
-    embedded, http, *others = results["workloads"]
-    assert [(row["name"], row["ratio"] > 0) for row in others] == [
+    embedded, http, *others, live, idle = results["workloads"]
+    assert [(row["name"], row["ratio"] > 0) for row in [*others, idle]] == [
         ("spawning", True),
         ("archetype-loading", True),
         ("snapshot-under-load", True),
         ("reopening", True),
+        ("idle-subscriptions", True),
     ]
     assert embedded["ratio"] == embedded["worldstore"]["median"] / embedded["peer"]["median"]
     assert len(http["worldstore"]["rounds"]) == results["plan"]["rounds"]
     assert (http["peer"], http["ratio"], http["met"]) == (None, None, None)
+    assert (live["name"], live["worldstore"]["median"] > 0, live["peer"]) == ("live-transfers", True, None)
+    (study,) = results["studies"]
+    assert (study["name"], study["figures"]["ticks due"]) == ("areas", 3)
+    assert "(target, no backlog grows: " in report.to_text(results)
     assert "not measured: node is not on the PATH" in report.to_text(results)
     assert list(tmp_path.iterdir()) == []
 
