@@ -1,6 +1,7 @@
 """One query over the archive and the live log."""
 
 import math
+import random
 
 import duckdb
 import numpy as np
@@ -9,8 +10,10 @@ import pytest
 import worldstore as ws
 from tests.changes.test_round_trips import assert_same, build, stored_rows
 from tests.declare import samples
-from tests.history.village import Mint, Purse, banish, kill, open_village, pay, settle
+from tests.history.village import Friend, Mint, Purse, banish, kill, open_village, pay, settle
 from tests.storage.bank import killed
+from worldstore.history.archive import recorder, transcriber
+from worldstore.history.moments import timeline_of
 
 ALICE = ws.Identity("a1" * 32)
 
@@ -154,3 +157,22 @@ def test_every_type_comes_back_exactly_from_the_archive_and_an_export(tmp_path):
         assert len(world.sql("from sample_changes", history=True)) > 2 * len(entities)
         world.restore(to=3)
         assert_same(stored_rows(world, cls), samples_rows[::-1])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_taken_as_columns_equal_rows_taken_one_by_one(world, seed, monkeypatch):
+    rng, people = random.Random(seed), [world.call(settle) for _ in range(6)]
+    for _ in range(60):
+        with world.transaction() as tx:
+            for entity in rng.sample(people, 3):
+                row = rng.choice([Asleep(), Purse(rng.randrange(9)), Friend(rng.choice([None, *people]))])
+                tx.set(entity, row) if rng.random() < 0.6 else tx.remove(entity, type(row))
+    found = []
+    for group_bytes, fewest in ((1 << 20, 1), (1000, 1), (1 << 20, 1 << 20)):
+        monkeypatch.setattr(transcriber, "GROUP_BYTES", group_bytes)
+        monkeypatch.setattr(recorder, "MIN_ROWS_AS_COLUMNS", fewest)
+        with timeline_of(world._engine) as timeline:
+            (chapter,) = transcriber.Transcriber(timeline, 0).chapters(timeline, world.tx)
+        found.append({name: changes.to_pylist() for name, changes in chapter.changes.items()})
+    assert found[0] == found[1] == found[2]
+    assert {row["operation"] for row in found[0]["friend"]} == {"insert", "update", "delete"}

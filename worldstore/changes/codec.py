@@ -43,14 +43,20 @@ class CommitCodec:
 
     def decode(self, group: bytes | memoryview) -> list[Commit | Rebase]:
         """The records of one frame, with cells as immutable as they were when encoded."""
-        records: list[Commit | Rebase] = _decode(group)
+        records: list[Commit | Rebase] = self.decode_unfrozen(group)
         for record in records:
             if isinstance(record, Commit):
                 for at, (table, key, cells) in enumerate(record.rows):
                     if type(key) is list or table in self._nested:
-                        record.rows[at] = table, _freeze(key), cells and tuple(map(_freeze, cells))
-                if record.columns:
-                    record.columns = tuple(self._unpack(PackedColumns(*packed)) for packed in record.columns)
+                        record.rows[at] = table, freeze(key), cells and tuple(map(freeze, cells))
+        return records
+
+    def decode_unfrozen(self, group: bytes | memoryview) -> list[Any]:
+        """`decode`, quicker, for rows that no reducer will see: nested cells and keys stay lists."""
+        records = _decode(group)
+        for record in records:
+            if type(record) is Commit and record.columns:
+                record.columns = tuple(self._unpack(PackedColumns(*packed)) for packed in record.columns)
         return records
 
     def _pack(self, change: ColumnChange) -> PackedColumns:
@@ -78,7 +84,7 @@ class CommitCodec:
             entities = np.arange(packed.count, dtype=np.uint64) + np.uint64(packed.first_entity)
         columns = {int(name): arrow_form.from_arrow(fields[int(name)].type, array) for name, array in arrays.items()}
         for position, cell in packed.constants.items():
-            columns[position] = arrow_form.repeat(fields[position].type, _freeze(cell), packed.count)
+            columns[position] = arrow_form.repeat(fields[position].type, freeze(cell), packed.count)
         return ColumnChange(packed.table, packed.operation, entities, columns)
 
 
@@ -97,5 +103,5 @@ def _to_ipc(arrays: dict[str, pa.Array]) -> memoryview | None:
     return memoryview(sink.getvalue())
 
 
-def _freeze(cell: t.Cell) -> t.Cell:
-    return tuple(map(_freeze, cell)) if type(cell) is list else cell
+def freeze(cell: t.Cell) -> t.Cell:
+    return tuple(map(freeze, cell)) if type(cell) is list else cell

@@ -4,7 +4,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -53,13 +55,22 @@ class LogReader:
         self.spans = [Span(header, end) for header, end in zip(headers, ends, strict=False) if header.first_tx <= end]
 
     def records(self, span: Span, first_tx: int, last_tx: int) -> Iterator[Commit | Rebase]:
+        return chain.from_iterable(self.groups(span, first_tx, last_tx, 1))
+
+    def groups(self, span: Span, first_tx: int, last_tx: int, group_bytes: int) -> Iterator[list[Any]]:
+        """Records, in lists that took about that much of the log. Their nested cells and keys are lists."""
         codec = CommitCodec({table.id: reflected_table(table) for table in span.header.schema.tables})
         segment, frames = self._frames(span, first_tx, min(last_tx, span.last_tx))
+        group: list[Any] = []
+        start = 0
         for frame in frames:
-            records = codec.decode(segment.payload(frame))
+            start, records = start if group else frame.offset, codec.decode_unfrozen(segment.payload(frame))
             if frame.first_tx < first_tx or frame.last_tx > last_tx:
                 records = [record for record in records if first_tx <= record.tx <= last_tx]
-            yield from records
+            group += records
+            if group and (frame.end - start >= group_bytes or frame is frames[-1]):
+                yield group
+                group = []
 
     def last_tx_by(self, time: int) -> int | None:
         """The last transaction at or before `time`. Commit times never decrease, so this bisects."""

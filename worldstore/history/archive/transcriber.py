@@ -1,25 +1,29 @@
 """Turns the log into chapters. The log holds only new values, so the old ones come from a replica of the world."""
 
 import math
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress, count, repeat
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
+from msgspec.structs import astuple
 
 from worldstore.changes.commit import Commit, Rebase
 from worldstore.declare import json_form
 from worldstore.declare import types as t
 from worldstore.declare.identity import ADMIN
-from worldstore.history.archive.chapter import TRANSACTIONS, Chapter, Heading
+from worldstore.history.archive.chapter import TEXT, TIME, TRANSACTIONS, Chapter, Heading
 from worldstore.history.archive.recorder import Recorder
 from worldstore.history.archive.timeline import Timeline
 from worldstore.storage.state import State
 
 MAX_CHAPTER_BYTES = 64 << 20
-"""In Arrow. A chapter ends with the transaction that passes this."""
-ROWS_PER_FLUSH = 4096
-"""Few, since Arrow's conversion holds the GIL."""
+"""In Arrow. A chapter ends with the group of transactions that passes this."""
+GROUP_BYTES = 128 << 10
+"""Of the log, taken at a time. Few, since each step over them holds the GIL."""
 
 _encode = msgspec.json.Encoder().encode
 
@@ -41,62 +45,75 @@ class Transcriber:
             for id, table in tables.items()
             if table.schema.name not in (*omitted, "_events")
         }
-        self._events_id = self.replica.by_name["_events"].id
-        self._transactions: list[tuple[Any, ...]] = []
+        self._events = self.replica.by_name["_events"]
         self._batches: list[pa.RecordBatch] = []
         self._rebased = False
 
     def chapters(self, timeline: Timeline, last_tx: int) -> Iterator[Chapter]:
         """A restore or a migration is a chapter by itself. At each chapter, `replica` is the state at its end."""
-        pending_rows = 0
         for span in timeline.log_after(self.tx, last_tx):
-            for record in timeline.log.records(span, self.tx + 1, last_tx):
-                if isinstance(record, Rebase):
+            for records in timeline.log.groups(span, self.tx + 1, last_tx, GROUP_BYTES):
+                if isinstance(records[0], Rebase):  # One only ever starts a segment.
                     yield from self._finish()
-                    self._rebase(timeline, record)
+                    self._rebase(timeline, records.pop(0))
                     yield from self._finish()
-                    continue
-                pending_rows += self._note(record)
-                if pending_rows >= ROWS_PER_FLUSH or record.columns:
-                    pending_rows = 0
-                    if self._flush() >= MAX_CHAPTER_BYTES:
-                        yield from self._finish()
+                self._note(records)
+                if self._flush() >= MAX_CHAPTER_BYTES:
+                    yield from self._finish()
         yield from self._finish()
 
     def _rebase(self, timeline: Timeline, record: Rebase) -> None:
         self._load(timeline, record.tx)
-        arguments = _encode({"source": record.reason})
-        self._transactions.append((record.tx, record.time, ADMIN, record.reducer, arguments, "", None))
+        self._note([Commit(record.tx, record.time, None, record.reducer, {"source": record.reason}, b"", [])])
         self._rebased = True
 
-    def _note(self, commit: Commit) -> int:
-        tx, time, recorders = commit.tx, commit.time, self._recorders
-        caller = commit.caller.hex() if commit.caller else ADMIN
-        seed = commit.seed and commit.seed.hex()
-        self._transactions.append(
-            (tx, time, caller, commit.reducer, _as_json(commit.arguments), commit.code_hash.hex(), seed)
+    def _note(self, commits: list[Commit]) -> None:
+        """Whole lists at a time, as the work for each transaction would otherwise cost more than its call did."""
+        if not commits:
+            return
+        txs, times, callers, reducers, arguments, hashes, rows, seeds, columns = zip(
+            *map(astuple, commits), strict=True
         )
-        for table, key, cells in commit.rows:
-            if table in recorders:
-                recorders[table].row(tx, time, key, cells)
-            elif table == self._events_id and (cells or self.replica.stored[table].has(key)):
-                self.replica.stored[table].put(key, cells)
+        head = np.array(txs, np.uint64), np.array(times, np.int64)
+        texts = [_hex(callers, ADMIN), pa.array(reducers, TEXT), _as_json(arguments), _hex(hashes), _hex(seeds)]
+        self._batches.append(pa.record_batch([pa.array(head[0]), pa.array(head[1], TIME), *texts], schema=TRANSACTIONS))
+        start = 0
+        for at in compress(count(), columns):
+            self._note_rows(*(each[start : at + 1] for each in (*head, rows)))
+            self._note_columns(commits[at])
+            start = at + 1
+        self._note_rows(*(each[start:] for each in (*head, rows)))
+        self.replica.tx, self.replica.time = txs[-1], times[-1]
+
+    def _note_rows(self, txs: Any, times: Any, rows: Any) -> None:
+        if not any(rows):
+            return
+        ids, *values = zip(*chain.from_iterable(rows), strict=True)
+        tables, counts = np.array(ids), np.fromiter(map(len, rows), np.intp, len(rows))
+        keys, cells = (np.fromiter(each, object, len(ids)) for each in values)
+        txs, times = txs.repeat(counts), times.repeat(counts)
+        for id in sorted(set(ids), reverse=True):  # Kinds come before the entities that have them.
+            own = tables == id
+            if id in self._recorders:
+                self._recorders[id].rows(txs[own], times[own], keys[own], cells[own])
+            elif id == self._events.id:
+                self._put_events(keys[own].tolist(), cells[own].tolist())
+
+    def _note_columns(self, commit: Commit) -> None:
         for change in commit.columns:
-            if change.table in recorders:
-                recorders[change.table].columns(tx, time, change)
-            elif change.table == self._events_id:
-                events = self.replica.stored[change.table]
-                for sequence in filter(events.has, change.entities.tolist()):
-                    events.put(sequence, None)
-        self.replica.tx, self.replica.time = tx, time
-        return 1 + len(commit.rows)
+            if change.table in self._recorders:
+                self._recorders[change.table].columns(commit.tx, commit.time, change)
+            elif change.table == self._events.id:
+                self._put_events(change.entities.tolist(), repeat(None))
+
+    def _put_events(self, sequences: list[int], rows: Iterable[t.Cells | None]) -> None:
+        """A replica from the archive lacks those that a rotation deletes."""
+        for sequence, cells in zip(sequences, rows, strict=False):
+            if cells or self._events.has(sequence):
+                self._events.put(sequence, cells)
 
     def _flush(self) -> int:
         """Gives the size of the chapter so far."""
-        if self._transactions:
-            columns = zip(zip(*self._transactions, strict=True), TRANSACTIONS.types, strict=True)
-            self._batches.append(pa.record_batch([pa.array(*each) for each in columns], schema=TRANSACTIONS))
-            self._transactions = []
         for recorder in self._recorders.values():
             recorder.flush()
         return sum(each.nbytes for each in (*self._batches, *self._recorders.values()))
@@ -132,12 +149,17 @@ def migrations_of(state: State) -> list[tuple[int, dict[str, str]]]:
     return sorted(zip(txs.tolist(), map(dict, renames.tolist()), strict=True), key=lambda each: each[0])
 
 
-def _as_json(arguments: dict[str, Any] | None) -> bytes | None:
-    if arguments is None:
-        return None
-    text = _encode(arguments)
-    # A non-finite float would be written as null.
-    return _encode(_finite(arguments)) if b"null" in text else text
+def _hex(values: Sequence[bytes | None], missing: str | None = None) -> pa.Array:
+    texts = {value: missing if value is None else value.hex() for value in set(values)}
+    return pa.array(list(map(texts.__getitem__, values)), TEXT)
+
+
+def _as_json(arguments: Sequence[dict[str, Any] | None]) -> pa.Array:
+    texts: list[bytes | None] = list(map(_encode, arguments))
+    # A non-finite float is written as null too.
+    for at in compress(count(), map(operator.contains, texts, repeat(b"null"))):  # type: ignore[arg-type]
+        texts[at] = None if arguments[at] is None else _encode(_finite(arguments[at]))
+    return pa.array(texts, TEXT)
 
 
 def _finite(value: t.Cell) -> t.Cell:
