@@ -333,3 +333,30 @@ def test_a_world_in_memory_has_no_archive():
         for use in (world.compact, world.ship, lambda: world.export("x"), lambda: world.sql("select 1", history=True)):
             with pytest.raises(ws.UsageError, match="in memory"):
                 use()
+
+
+def test_a_compaction_that_failed_is_tried_at_the_next_look(world, clock, data):
+    look = timer_of(world)
+    (data / "archive").touch()
+    clock.advance(86_401)
+    for _ in range(2):
+        with pytest.raises(ws.StorageFailed):
+            look()
+
+
+def test_a_missing_part_is_an_error_and_not_a_shorter_answer(world, data):
+    for _ in range(3):
+        world.call(settle)
+        world.compact()
+    sorted(data.glob("archive/parts/*.part"))[1].unlink()
+    for read in (lambda: world.sql("from transactions", history=True), lambda: world.log(after=0)):
+        with pytest.raises(ws.DamagedData, match="transactions 3 to 3 are neither"):
+            read()
+
+
+def test_a_small_budget_still_keeps_the_newest_moments(data):
+    with open_village(data, history={"keep_bytes": 40_000}) as world:
+        world.call(settle)
+        for _ in range(40):
+            pay_times(world, 20)
+        assert 2 < world.compact().oldest_tx < world.tx - 20

@@ -197,3 +197,57 @@ def test_it_goes_to_s3(world, s3, tmp_path):
         world.export(s3("x", bucket="absent"))
     assert SECRET not in str(raised.value)
     assert world.get(1, Purse).gold == 4
+
+
+def test_expiry_waits_for_a_follower_and_any_other_export_is_told(data, tmp_path):
+    stop, go, reached = threading.Event(), threading.Semaphore(0), [0]
+    with open_village(data, history={"keep_seconds": 0, "recent_events": 1, "keep_events_seconds": 0}) as world:
+        world.call(settle)
+
+        def report(done):
+            reached.append(done.tx)
+            go.acquire()
+
+        thread = threading.Thread(target=Exporter(Files(), data, tmp_path / "out").follow, args=(stop, 0.01, report))
+        thread.start()
+        try:
+            wait_until(lambda: reached[-1] == 2)
+            pay_times(world, 4)
+            assert world.compact().oldest_tx == 2
+            go.release()
+            wait_until(lambda: reached[-1] == world.tx)
+        finally:
+            stop.set()
+            go.release(2)
+            thread.join()
+        assert len(exported(tmp_path / "out", "from events")) == 4
+    with open_village(data, history={"recent_events": 1, "keep_events_seconds": 0}) as world:
+        pay_times(world, 4)
+        world.compact()
+        with pytest.raises(ws.Error, match="ends at event 4, and those up to 7 are no longer kept"):
+            world.export(tmp_path / "out")
+
+
+@pytest.mark.parametrize("damage", ["cut short", "deleted", "names another file"])
+def test_damage_to_an_export_is_named(world, tmp_path, damage):
+    world.export(out := tmp_path / "out")
+    world.call(settle)
+    (path,), outside = out.glob("transactions/*/*"), tmp_path / "outside.parquet"
+    shutil.copy(path, outside)
+    if damage == "names another file":
+        path = out / "_export.json"
+        path.write_text(path.read_text().replace('"pending":[]', '"pending":["../outside.parquet"]'))
+    else:
+        path.unlink() if damage == "deleted" else path.write_bytes(path.read_bytes()[:50])
+    with pytest.raises(ws.Error, match=f"{path.name} is damaged"):
+        world.export(out)
+    assert outside.exists()
+
+
+def test_no_error_shows_a_secret_and_no_export_goes_among_the_worlds_files(world, data):
+    for uri in (f"s3://key:a/{SECRET}@worlds/x?region=r", f"nowhere://key:a?{SECRET}@x", f"nowhere://x?token={SECRET}"):
+        with pytest.raises(ws.InvalidArguments) as raised:
+            world.export(uri)
+        assert SECRET not in str(raised.value)
+    with pytest.raises(ws.InvalidArguments, match="is in the data folder"):
+        world.export(data / "log")

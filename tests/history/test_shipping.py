@@ -155,3 +155,66 @@ def test_it_does_not_guess_between_worlds(far, tmp_path):
     with pytest.raises(ws.InvalidArguments, match="2 worlds"):
         restored_gold(tmp_path, far)
     assert sorted(restored_gold(tmp_path, folder) for folder in far.iterdir()) == [1, 2]
+
+
+def test_a_copy_whose_log_has_moved_on_cannot_take_over_either(data, far, tmp_path):
+    with shipping(data, far) as world:
+        world.call(settle)
+    shutil.copytree(data, tmp_path / "copy")
+    with shipping(data, far) as world:
+        pay_times(world, 2)
+        world.compact()
+    with open_village(tmp_path / "copy") as copy:
+        pay_times(copy, 9)
+        copy.compact()
+    with shipping(tmp_path / "copy", far) as copy, pytest.raises(ws.Error, match="Another copy of this world"):
+        copy.ship()
+    with shipping(data, far) as world:
+        pay_times(world, 1)
+    assert restored_gold(tmp_path, far) == 3
+
+
+@pytest.mark.parametrize("compacted", [False, True])
+def test_a_hole_in_what_was_shipped_is_mended(data, far, tmp_path, compacted):
+    with shipping(data, far) as world:
+        world.call(settle)
+        for _ in range(3):
+            pay_times(world, 1)
+            world.compact() if compacted else world.ship()
+        sorted(far.glob("*/log/*"))[1].unlink()
+        world.ship()
+    assert restored_gold(tmp_path, far) == 3
+
+
+def test_updates_that_skip_the_log_are_archived_and_shipped(data, far, tmp_path):
+    class Drift(ws.Component, durability="checkpoint"):
+        x: int = 0
+
+    with open_village(data, Drift, history={"ship_to": str(far)}) as world:
+        world.call("world.spawn", patch={"drift": {}})
+        for x in range(1, 6):
+            world.call("world.patch", entity=1, patch={"drift": {"x": x}})
+            world.compact()
+        with world.as_of(4) as past:
+            assert past.get(1, Drift).x == 2
+        world.call("world.patch", entity=1, patch={"drift": {"x": 6}})
+    assert len(list(far.glob("*/checkpoints/*"))) == 3
+    with open_village(tmp_path / "new", Drift) as new:
+        new.restore_shipped(far)
+        assert new.get(1, Drift).x == 6
+
+
+def test_archived_events_survive_a_second_try_a_damaged_file_and_expire_there_too(data, far, clock, tmp_path, caplog):
+    with shipping(data, far, clock, recent_events=1, keep_events_seconds=100) as world:
+        world.call(settle)
+        for waited in (101, 0, 0, 0):
+            pay_times(world, 3)
+            world.compact()
+            clock.advance(waited)
+    assert [int(path.name[:20]) for path in sorted(far.glob("*/events/*"))] == [3, 6, 9]
+    flip(sorted(far.glob("*/events/*"))[1], 40)
+    with open_village(tmp_path / "new") as new:
+        new.restore_shipped(far, to=new.restore_shipped(far, to=2).source_tx + 13)
+        new.restore_shipped(far)
+        assert [event["sequence"] for event in new.events()["events"]] == [3, 4, 5, 9, 10, 11, 12]
+    assert "events 6 to 8 is damaged" in caplog.text

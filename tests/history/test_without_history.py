@@ -5,6 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import worldstore as ws
+from tests.declare.building import declare
 from tests.history.village import Purse, kill, open_village, pay, settle
 
 SECRET = "swordfish"
@@ -62,6 +63,7 @@ def everything_in(folder):
 def test_no_file_and_no_query_has_it(world, data, tmp_path):
     world.restore(to=world.tx)
     world.call(confide, who=1, text=SECRET + "!")
+    world.call("world.patch", entity=1, patch={"diary": {"text": SECRET + "!"}, "purse": {"gold": 9}})
     world.export(tmp_path / "before")
     assert world.sql("select kind from events", history=True).column(0).to_pylist() == ["paid"]
     with pytest.raises(ws.NotFound):
@@ -93,3 +95,34 @@ def test_a_restore_from_the_archive_leaves_those_tables_as_they_are(world):
     ]
     assert (len(world.sql("from login")), world.sql("from mood").to_pylist()) == (2, [{"word": "later"}])
     assert (world.verify(), len(world.events(kind="paid")["events"])) == ([], 2)
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_restore_from_the_archive_keeps_them_for_entities_that_are_archived_then_or_now(world, whole):
+    moment = world.tx
+    with world.transaction() as tx:
+        tx.revive(2)
+        tx.archive(1)
+    world.compact()
+    if whole:
+        world.restore(to=moment)
+    else:
+        world.restore_entity(1, moment)
+    with world.transaction() as tx:
+        if tx.is_archived(2):
+            tx.revive(2)
+    assert [world.get(entity, Diary).text for entity in (1, 2)] == [SECRET] * 2
+
+
+def test_a_table_stays_hidden_once_it_is_renamed_or_no_longer_declared(tmp_path):
+    data, fields = tmp_path / "data", {"text": str}
+    with open_village(data, note := declare("Note", ws.Component, fields)) as world, world.transaction() as tx:
+        tx.spawn(note(SECRET))
+    for number, declared in enumerate(
+        [[declare("Memo", ws.Component, fields, history=False, renamed_from="Note")], []]
+    ):
+        with open_village(data, *declared) as world:
+            world.export(tmp_path / str(number))
+            world.compact()
+            assert SECRET not in everything_in(tmp_path / str(number)) + str(world.log(after=0))
+            assert not {"note_changes", "memo_changes"} & set(world.sql("show tables", history=True)[0].to_pylist())

@@ -47,7 +47,8 @@ class MigrationFile:
         if isinstance(error, SyntaxError) and error.filename == file:
             return Diagnostic(code="syntax_error", file=file, line=error.lineno, message=f"{error.msg}.")
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-        message = printable(f"{type(error).__name__}: {error}".rstrip(":. \n") + ".")
+        message = printable(f"{type(error).__name__}: {error}".rstrip(":. \n"))
+        message += "" if message.endswith(("!", "?")) else "."
         return Diagnostic(code="invalid_migration", file=file, line=lines[-1] if lines else None, message=message)
 
 
@@ -56,9 +57,12 @@ def list_migrations(folder: Path, problems: list[Diagnostic]) -> list[MigrationF
     found: dict[int, MigrationFile] = {}
     try:
         for path in sorted(folder.absolute().iterdir()):
-            if path.suffix != ".py" or path.name.startswith(("_", ".")):
+            if path.suffix not in (".py", ".sql") or path.name.startswith(("_", ".")):
                 continue
-            if not (name := _NAME.fullmatch(path.stem)):
+            if path.suffix == ".sql":
+                repair = "Pass its text to m.sql in a .py file, or start its name with _ if one reads it."
+                problems.append(_problem(path, "A migration is a Python file.", repair))
+            elif not (name := _NAME.fullmatch(path.stem)):
                 repair = "Name it like 0001_split_names.py, or start its name with _ if it is not a migration."
                 problems.append(_problem(path, "The name is not a number, an underscore and ASCII words.", repair))
             elif other := found.get(int(name[1])):

@@ -7,6 +7,7 @@ from worldstore.declare import json_form
 from worldstore.declare.archetypes import Patch
 from worldstore.declare.identity import Identity
 from worldstore.declare.marks import Entity, u16, u32, u64
+from worldstore.declare.module import Module
 from worldstore.declare.problems import Problems
 from worldstore.declare.signatures import ReducerSchema, build_reducer
 from worldstore.declare.values import Mismatch
@@ -94,11 +95,13 @@ def _parse(tx: Transaction, component: str, fields: dict[str, Any]) -> Patch:
         raise InvalidArguments(mismatch.code, mismatch.describe(f"patch.{component}"), mismatch.hint) from None
 
 
-def builtin_reducers() -> list[ReducerSchema]:
+def builtin_reducers(module: Module) -> list[ReducerSchema]:
     problems = Problems()
     functions: tuple[Any, ...] = (spawn, patch, despawn, copy, paste, export_player, import_player, cancel_schedule)
-    # A player's record may hold components that have `history=False`.
-    options = [{"name": f"world.{f.__name__}", "history": f is not import_player} for f in functions]
+    # Their arguments may hold components that have `history=False`.
+    secretive = any(table.kind == "component" and not table.history for table in module.tables)
+    unlogged = (import_player, *((spawn, patch, paste) if secretive else ()))
+    options = [{"name": f"world.{f.__name__}", "history": f not in unlogged} for f in functions]
     schemas = [build_reducer(f, each, {}, problems) for f, each in zip(functions, options, strict=True)]
     problems.raise_if_any()
     return schemas

@@ -84,7 +84,7 @@ class Engine:
         self.stored_schema = stored_schema(module)
         self._static_keys = keys
         """Every checker of a static reference holds this very dict, so a reload changes it in place."""
-        self.reducers = {s.name: Reducer(s, keys) for s in (*module.reducers.values(), *builtin_reducers())}
+        self.reducers = {s.name: Reducer(s, keys) for s in (*module.reducers.values(), *builtin_reducers(module))}
 
     def use(self, state: State) -> None:
         """Only with the lock, and only a state that the log would give."""

@@ -10,6 +10,9 @@ from worldstore.declare.reflection import reflected_table
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.stored import StoredTable
 from worldstore.history.archive.chapter import changes_schema, key_column
+from worldstore.history.archive.forgetting import hidden_today
+from worldstore.history.archive.transcriber import migrations_of
+from worldstore.storage.state import State
 
 SUFFIX = "_changes"
 BUILT_IN = {
@@ -52,6 +55,25 @@ def todays_names(era: Era, migrations: Migrations) -> tuple[str, dict[str, str]]
             now: was for now, was in columns.items() if now not in new_names and now not in new_names.values()
         } | {new: columns[old] for old, new in new_names.items()}
     return BUILT_IN.get(name, name), columns
+
+
+@dataclass(frozen=True)
+class Today:
+    """What one state says of the eras before it."""
+
+    migrations: Migrations
+    hidden: set[str]
+    eras: list[Era]
+    """Of its own tables."""
+
+    @classmethod
+    def of(cls, state: State) -> "Today":
+        migrations = migrations_of(state)
+        eras = [Era(table, migrations[-1][0] if migrations else 0) for table in state.schema.tables]
+        return cls(migrations, hidden_today(state), eras)
+
+    def shows(self, era: Era) -> bool:
+        return is_shown(era.table) and todays_names(era, self.migrations)[0] not in self.hidden
 
 
 def changes_query(sources: Sequence[tuple[Era, str]], migrations: Migrations) -> str:
@@ -102,12 +124,12 @@ def _common(sql: str, kinds: Iterable[t.Type]) -> str:
     return sql if numbers or len({arrow_form.arrow_type(kind) for kind in kinds}) == 1 else f"to_json({sql})"
 
 
-def by_todays_name(eras: Iterable[Era], migrations: Migrations, hidden: Iterable[str]) -> dict[str, list[list[Era]]]:
-    """Newest first, in groups that have the same columns under the same names. `hidden` are without history today."""
+def by_todays_name(eras: Iterable[Era], today: Today) -> dict[str, list[list[Era]]]:
+    """With today's own. Newest first, in groups that have the same columns under the same names."""
     found: dict[str, dict[Any, list[Era]]] = {}
-    for era in sorted(eras, key=lambda era: -era.migrated_tx):
-        name, columns = todays_names(era, migrations)
-        if is_shown(era.table) and name not in hidden:
+    for era in sorted([*today.eras, *eras], key=lambda era: -era.migrated_tx):
+        name, columns = todays_names(era, today.migrations)
+        if today.shows(era):
             shape = changes_schema(reflected_table(era.table)), frozenset(columns.items())
             found.setdefault(name, {}).setdefault(shape, []).append(era)
     return {name: list(groups.values()) for name, groups in found.items()}

@@ -103,13 +103,19 @@ class Compactor:
             (archive.add_base if first_tx else archive.set_horizon)(transcriber.replica)
         based_tx = max((base.tx for base in archive.bases() if base.tx <= first_tx), default=0)
         unbased_bytes = sum(each.bytes for each in timeline.parts_after(based_tx, first_tx))
-        for chapter in transcriber.chapters(timeline, last_tx):
+        # Parts expire whole, so under a small budget they must be small.
+        budget_bytes = self._engine.module.config.history.keep_bytes
+        for chapter in transcriber.chapters(timeline, last_tx, budget_bytes or None):
             heading = chapter.heading
             if heading.rebased or unbased_bytes > max(MIN_BYTES_BETWEEN_BASES, 2 * self._folder.checkpoint_bytes):
                 archive.add_base(transcriber.replica)
                 unbased_bytes = 0
             unbased_bytes += archive.add(chapter)
             progress("Archiving the log", (heading.last_tx - first_tx) / (last_tx - first_tx))
+        # Updates that skip the log are only in the fallback checkpoint, which is about to be the last to have them.
+        if not all(table.logs_updates for table in self._engine.module.tables):
+            del transcriber
+            archive.add_base(timeline.replica_at(last_tx)[0])
 
     def _delete(self, last_tx: int) -> list[int]:
         """Gives the size of each segment that went."""
@@ -130,7 +136,7 @@ class Compactor:
                     files.remove(base.path)
             self._folder.prune_checkpoints()
             Timeline(files, path, self._folder.log.world_id, self._folder.log.durable_tx).archive.sweep()
-            retention.expire_events(self._events, self._engine.module.config.history, self._engine.now())
+            retention.expire_events(self._events, path, self._engine.module.config.history, self._engine.now())
         return sizes
 
 

@@ -31,8 +31,8 @@ class CompactionTimer:
         if engine.now() >= self._next_look_time or engine.log.written_bytes >= self._next_look_bytes:
             due, expiring = self._look()
             if due or expiring:
+                self._next_look_bytes = 0  # Whatever comes of it, the next call looks again.
                 self._compactor.compact(0, progress, to_the_end=expiring)
-                self._next_look_bytes = 0
 
     def _look(self) -> tuple[bool, bool]:
         """Whether the log is large or old enough, and whether something is kept past its time."""

@@ -1,5 +1,6 @@
 """Moves the oldest events from memory to the archive, and finds them again for a restore or a past moment."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -17,6 +18,8 @@ from worldstore.history.archive.forgetting import clear, forgotten_events
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.state import State
 from worldstore.tables.table import Table
+
+logger = logging.getLogger("worldstore")
 
 
 def rotate_events(engine: Engine, files: EventFiles) -> int:
@@ -60,15 +63,21 @@ def recall_recent(engine: Engine, files: EventFiles, past: State) -> None:
         event_files.put_events(past.by_name["_events"], events)
 
 
-def keep_events(present: State, restored: State, files: EventFiles) -> int:
+def keep_events(present: State, restored: State, files: EventFiles, its_files: EventFiles | None) -> int:
     """Events are irreversible, so the restored state gets the present ones, and after them any that only it has.
 
-    A world that has only just been made gives way, so that a snapshot's events keep their numbers in a new folder.
-    Gives the last number.
+    A world with none of its own gives way, so that events keep their numbers in a new folder. Gives the last number.
     """
     events, recorded = restored.by_name["_events"], present.by_name["_events"]
-    if present.tx <= 1:
+    rotated = first_in_memory(events, last_sequence(restored)) - 1
+    if present.tx <= 1 or not last_sequence(present) or (its_files and _is_start_of(present, restored, its_files)):
+        known = [file.path.name for file in files.list()]
+        for file in its_files.list() if its_files else ():
+            if file.last <= rotated and file.path.name not in known:
+                files.copy_in(file)
         return last_sequence(restored)
+    if its_files and rotated > last_sequence(present):
+        logger.warning("This world has events of its own, so the archived ones of the restored state are left out.")
     last, lacking = last_sequence(present), _lacking(present, events, files)
     clear(events)
     sequences, *fields = recorded.pages.gather(range(len(recorded)), range(len(recorded.schema.columns)))
@@ -76,6 +85,13 @@ def keep_events(present: State, restored: State, files: EventFiles) -> int:
     for sequence, cells in enumerate(lacking, last + 1):
         events.put(sequence, cells)
     return last + len(lacking)
+
+
+def _is_start_of(present: State, restored: State, its_files: EventFiles) -> bool:
+    """Whether the present's events are the first of the restored state's."""
+    events, last = restored.by_name["_events"], last_sequence(present)
+    found = [events.read(last), *_rows(events, its_files.between(last - 1, last))]
+    return last <= last_sequence(restored) and present.by_name["_events"].read(last) in [row for row in found if row]
 
 
 def _lacking(present: State, events: Table, files: EventFiles) -> list[Cells]:

@@ -21,7 +21,7 @@ from worldstore.history.archive.chapter import TRANSACTIONS, Heading, changes_sc
 from worldstore.history.archive.event_files import EventFiles
 from worldstore.history.archive.stored_archive import TRANSACTIONS as TRANSACTIONS_FILE
 from worldstore.history.archive.timeline import Timeline
-from worldstore.history.archive.transcriber import Transcriber, migrations_of
+from worldstore.history.archive.transcriber import Transcriber
 from worldstore.history.change_views import Era, identifier, literal
 from worldstore.history.moments import timeline_of
 from worldstore.sql import QueryResult, SqlEngine
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 
 IDLE_SECONDS = 300
 """Without a query for this long, the live log's rows and the replica that gave them leave memory."""
+JOIN_BELOW_BYTES = 128 << 10
+"""A query adds what is new in the log to a chapter this small, so that polling does not leave one each time."""
 
 _FORMAT = ds.ParquetFileFormat(
     default_fragment_scan_options=ds.ParquetFragmentScanOptions(page_checksum_verification=True)
@@ -143,15 +145,14 @@ class HistorySql(SqlEngine):
 
     def _groups(self) -> tuple[dict[str, list[list[Era]]], change_views.Migrations]:
         with self._engine.reading() as state:
-            migrations, schema = migrations_of(state), state.schema
-        today = [Era(table, migrations[-1][0] if migrations else 0) for table in schema.tables]
-        eras = [*today, *self._eras.copy().values()]
-        return change_views.by_todays_name(eras, migrations, forgetting.without_history(schema)), migrations
+            today = change_views.Today.of(state)
+        return change_views.by_todays_name(self._eras.copy().values(), today), today.migrations
 
     def _chapters(self, timeline: Timeline, last_tx: int) -> list[_Files]:
         """They reach at least `last_tx`. Only what the log has gained since the last query is read."""
         with self._lock:
             self._used_at = time.monotonic()
+            timeline.check_whole(timeline.horizon.tx)
             kept = [each for each in timeline.ranges if each[1] > timeline.horizon.tx]
             self._parts = {each: self._parts.get(each) or self._archived(timeline, *each) for each in kept}
             tail, self._tail = self._tail, None
@@ -161,6 +162,8 @@ class HistorySql(SqlEngine):
                 tail = timeline.archived_tx, Transcriber(timeline, timeline.archived_tx), []
             for chapter in tail[1].chapters(timeline, last_tx) if last_tx > tail[1].tx else ():
                 tables = {TRANSACTIONS_FILE: chapter.transactions, **chapter.changes}
+                if tail[2] and _is_small(tail[2][-1]) and tail[2][-1].migrated_tx == chapter.heading.migrated_tx:
+                    tables = _joined(tail[2].pop(), tables)
                 encoded = {name: pa.py_buffer(parquet_files.encode(rows)) for name, rows in tables.items()}
                 tail[2].append(self._noted(chapter.heading, encoded))
             self._tail = tail
@@ -174,6 +177,17 @@ class HistorySql(SqlEngine):
         for table in (table for table in heading.schema.tables if table.name in by_table):
             self._eras.setdefault((heading.migrated_tx, table.name), Era(table, heading.migrated_tx))
         return _Files(heading.migrated_tx, by_table)
+
+
+def _is_small(files: _Files) -> bool:
+    return sum(file.size for file in files.by_table.values() if not isinstance(file, Path)) < JOIN_BELOW_BYTES
+
+
+def _joined(earlier: _Files, later: dict[str, pa.Table]) -> dict[str, pa.Table]:
+    tables = {name: parquet_files.decode(file) for name, file in earlier.by_table.items() if not isinstance(file, Path)}
+    for name, rows in later.items():
+        tables[name] = pa.concat_tables([tables[name].cast(rows.schema), rows]) if name in tables else rows
+    return tables
 
 
 def _dataset(files: Sequence[Path | pa.Buffer], schema: pa.Schema) -> ds.Dataset:

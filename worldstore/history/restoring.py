@@ -6,11 +6,11 @@ from pathlib import Path
 
 from worldstore.engine import lifecycle, presence
 from worldstore.engine.engine import Engine
-from worldstore.engine.events import EVENT_COUNTER, first_in_memory
+from worldstore.engine.events import EVENT_COUNTER
 from worldstore.engine.following import follow_catalog
 from worldstore.errors import NotFound
-from worldstore.history.archive.event_files import EventFile, EventFiles
-from worldstore.history.event_rotation import keep_events, last_sequence
+from worldstore.history.archive.event_files import EventFiles
+from worldstore.history.event_rotation import keep_events
 from worldstore.history.progress import Progress, part
 from worldstore.history.snapshots import Snapshots
 from worldstore.storage.data_folder import as_storage_error
@@ -43,10 +43,12 @@ def restore(
     source: str,
     complete: Callable[[State], None],
     progress: Progress,
+    its_events: EventFiles | None = None,
 ) -> Restored:
     """Calls wait meanwhile, so that none is acknowledged after the snapshot that can undo this, and then lost.
 
-    `complete` is given the present state, to take from it what `state` lacks.
+    `complete` is given the present state, to take from it what `state` lacks. `its_events` are the archived events
+    of the world that `state` is of, if that may be another.
     """
     source_tx = state.tx
     with engine.reading() as present:
@@ -56,7 +58,7 @@ def restore(
         state.tx, state.time = tx - 1, max(engine.now(), state.time)
         complete(present)
         with as_storage_error("read archived events"):
-            last_event = keep_events(present, state, EventFiles(engine.stored.files, engine.stored.path))
+            last_event = keep_events(present, state, EventFiles(engine.stored.files, engine.stored.path), its_events)
         _keep_counters(present, state)
         if state.by_name["_counters"].has(EVENT_COUNTER):
             state.by_name["_counters"].put(EVENT_COUNTER, (EVENT_COUNTER, last_event))
@@ -87,13 +89,3 @@ def copy_rows(source: Table, target: Table) -> None:
     if len(source):
         columns = source.pages.gather(range(len(source)), range(len(source.schema.stored_columns)))
         target.insert_many(columns[0] if source.first_field else None, columns[source.first_field :])
-
-
-def adopt_events(events: EventFiles, files: list[EventFile], restored: State, present: State) -> None:
-    """A new world takes the archived events of the one that it is restored from."""
-    first = first_in_memory(restored.by_name["_events"], last_sequence(restored))
-    if present.tx <= 1:
-        with as_storage_error("copy archived events"):
-            events.forget_from(0)
-            for file in (file for file in files if file.last < first):
-                events.copy_in(file)

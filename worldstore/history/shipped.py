@@ -7,6 +7,7 @@
 | `checkpoints/`, `bases/`, `events/` | Files as the data folder has them |
 """
 
+import logging
 import re
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from pathlib import Path
 
 from worldstore.declare.values import to_micros
 from worldstore.errors import DamagedData, InvalidArguments, NotFound
-from worldstore.history.archive.event_files import EventFile, event_file
+from worldstore.history.archive.event_files import EventFiles, event_file
 from worldstore.history.archive.timeline import Timeline
 from worldstore.history.moments import Moment, find_tx, read_moment
 from worldstore.history.progress import Progress, stepping
@@ -32,6 +33,8 @@ _WORLD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SEGMENT = re.compile(r"([0-9]{20})-([0-9]{20})-[0-9a-f]{8}\.log")
 _SNAPSHOT = re.compile(r"timed-([0-9]{1,20})(\.[0-9]+)?\.duckdb")
 _HASHED = re.compile(r"([0-9]{20})-[0-9a-f]{64}\.duckdb")
+
+logger = logging.getLogger("worldstore")
 
 
 @dataclass(frozen=True, order=True)
@@ -60,17 +63,32 @@ class Shipped:
         last = 2 if pattern is _SEGMENT else 1
         return sorted(Piece(int(name[last]), int(name[1]), f"{folder}/{name[0]}") for name in names)
 
+    def reach(self) -> int:
+        """How far the log leads without a hole, from the newest state."""
+        logged = {piece.first_tx for piece in self.segments}
+        states = (*self.starts, *(base for base in self.bases if base.first_tx in logged))
+        tx = max((piece.last_tx for piece in states), default=0)
+        for piece in self.segments:
+            tx = piece.last_tx if piece.first_tx <= tx + 1 <= piece.last_tx else tx
+        return tx
+
     def download(self, name: str, path: Path) -> Path:
         path.parent.mkdir(exist_ok=True)
         with path.open("wb") as file:
             file.writelines(self.store.chunks(self.prefix + name))
         return path
 
-    def download_events(self, folder: Path, name: str) -> EventFile:
-        found = event_file(folder, self.download(f"events/{name}", folder / name).name)
-        if found is None or Files().sha256(found.path) != found.sha256:
-            raise DamagedData(Path(f"{self.prefix}events/{name}"), 0, "the shipped file does not match its hash")
-        return found
+    def download_events(self, data: Path) -> EventFiles:
+        """Into a scratch data folder. A damaged file is left out, as it must not keep a world from being restored."""
+        events = EventFiles(Files(), data)
+        events.folder.mkdir(parents=True)
+        for file in filter(None, (event_file(events.folder, name) for name in self.events)):
+            if Files().sha256(self.download(f"events/{file.path.name}", file.path)) != file.sha256:
+                logger.warning(
+                    "The shipped file of events %d to %d is damaged, and is left out.", file.first, file.last
+                )
+                file.path.unlink()
+        return events
 
 
 def find_shipped(store: Store, ignored_id: str | None) -> Shipped:
@@ -164,6 +182,8 @@ def shipped_snapshot(source: str, moment: Moment | None, scratch: Path, progress
     with as_storage_error("read the shipped files"), ExitStack() as pins:
         shipped = find_shipped(open_store(source, files), None)
         state = shipped_state(shipped, moment, scratch, State.plain, progress)
+        if shipped.events:
+            logger.warning("Archived events are not restored through a server. Stop it first, to have them too.")
         info = checkpoint.CheckpointInfo(shipped.prefix.rstrip("/"), 0, state.tx, state.time, state.schema)
         label = snapshot_file.Label(info.world_id, state.tx, state.time, state.time, timed=False)
         snapshot_file.write_snapshot(files, path, info, label, state.pin(pins))

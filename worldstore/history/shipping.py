@@ -1,20 +1,26 @@
 """Sends closed segments, timed snapshots and archived events to `[history] ship_to`."""
 
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from worldstore.engine.engine import Engine
 from worldstore.errors import DamagedData, Error
-from worldstore.history.archive.event_files import EventFiles
+from worldstore.history.archive.event_files import EventFiles, event_file
 from worldstore.history.progress import Progress, stepping
 from worldstore.history.shipped import FOLDERS, Piece, Shipped
 from worldstore.history.snapshots import Snapshots
 from worldstore.history.stores import Store, open_store
 from worldstore.storage import checkpoint, segment
 from worldstore.storage.data_folder import as_storage_error
+from worldstore.storage.files import write_atomically
 from worldstore.storage.log_reader import LogReader, Span
+
+MARK = "shipped"
+"""A file in the data folder, with the name of the last segment that was shipped."""
+_RANGE_END = len("log/") + 20
 
 
 class Shipper:
@@ -46,22 +52,35 @@ class Shipper:
                 self._ship_snapshots(Shipped(store, prefix), progress)
 
     def _ship_log(self, there: Shipped, progress: Progress) -> None:
-        closed_tx = self._closed_tx()
-        logged_tx = max((piece.last_tx for piece in there.segments), default=0)
+        closed_tx, names = self._closed_tx(), {piece.name for piece in there.segments}
+        oldest_tx = there.starts[0].last_tx if there.starts else 0
         with self._folder.keeping_files():
             log = LogReader(self._files, self._folder.path, closed_tx)
             self._check_same_history(there, log)
+            # Also one that has gone from there since it was sent.
+            lacking = [span for span in log.spans if _name_of(span) not in names and span.last_tx > oldest_tx]
             newest = self._folder.checkpoints()[:1]
             self._send_events(there)
-            # Where the log that was here when shipping began does not go back far enough, a checkpoint stands in.
-            if log.previous_tx > logged_tx and not any(piece.last_tx >= log.previous_tx for piece in there.starts):
-                for found in newest:
+            for found in newest:
+                if self._needs(found, there, log):
                     self._send_hashed(there, checkpoint.FOLDER, found)
-        self.shipped_tx = logged_tx
-        for span in stepping(progress, "Shipping the log", [s for s in log.spans if s.last_tx > logged_tx], _count):
+        for span in stepping(progress, "Shipping the log", lacking, _count):
+            self.shipped_tx = span.header.previous_tx
             with self._folder.keeping_files():
                 self._send_segment(there, span)
-            self.shipped_tx = span.last_tx
+        if log.spans and self._last_shipped() != (name := _name_of(log.spans[-1])):
+            write_atomically(self._files, self._folder.path / MARK, name.encode())
+        self.shipped_tx = closed_tx
+
+    def _needs(self, found: checkpoint.Checkpoint, there: Shipped, log: LogReader) -> bool:
+        """A checkpoint bridges a gap in the shipped log, and holds the updates that skip the log."""
+        start_tx = there.starts[-1].last_tx if there.starts else 0
+        unlogged = not all(table.logs_updates for table in self._engine.module.tables)
+        return there.reach() < log.previous_tx or (unlogged and found.tx > start_tx)
+
+    def _last_shipped(self) -> str:
+        there = MARK in self._files.names(self._folder.path)
+        return self._files.read(self._folder.path / MARK).decode(errors="replace") if there else ""
 
     def _closed_tx(self) -> int:
         with self._folder.keeping_files():
@@ -70,7 +89,10 @@ class Shipper:
 
     def _check_same_history(self, there: Shipped, log: LogReader) -> None:
         overlapping = {piece.name for piece in there.segments if piece.last_tx > log.previous_tx}
-        if not overlapping <= set(map(_name_of, log.spans)):
+        # Where the log here has moved on, the mark tells whether it was this copy that sent the newest there.
+        newest, mark = there.segments[-1].name if there.segments else "", self._last_shipped()
+        unknown = not overlapping and newest != mark and newest[:_RANGE_END] >= mark[:_RANGE_END]
+        if unknown or not overlapping <= set(map(_name_of, log.spans)):
             message = f"Another copy of this world has shipped other transactions to {there.store.location}."
             raise Error("shipped_elsewhere", message, "Give this copy a ship_to of its own.")
 
@@ -112,19 +134,28 @@ class Shipper:
         self._send_events(there)
         for snapshot in snapshots:
             piece = Piece(snapshot.tx or 0, snapshot.tx or 0, f"snapshots/{snapshot.path.name}")
-            if snapshot.timed and piece not in starts and piece in sorted({*starts, piece})[-kept:]:
+            if snapshot.timed and piece not in starts and piece in _snapshots({*starts, piece})[-kept:]:
                 with suppress(FileNotFoundError):
                     self._send(there, piece.name, self._snapshots.verify(snapshot.name).path)
                     starts.add(piece)
         self._expire(there, sorted(starts), kept)
 
     def _expire(self, there: Shipped, starts: list[Piece], kept: int) -> None:
-        """The log goes back to the oldest state that is kept, and until any has gone, to the beginning."""
-        if len(starts) > kept:
-            oldest_tx = starts[-kept].last_tx
-            behind = [piece for piece in (*there.bases, *there.segments) if piece.last_tx < oldest_tx]
-            for piece in (*behind, *starts[:-kept]):
-                there.store.remove(there.prefix + piece.name)
+        """The log goes back to the oldest snapshot that is kept, and until any has gone, to the beginning."""
+        snapshots = _snapshots(starts)
+        oldest_tx = snapshots[-kept].last_tx if len(snapshots) > kept else 0
+        checkpoints = [piece for piece in starts if piece not in snapshots and piece.last_tx >= oldest_tx]
+        behind = [piece for piece in (*starts, *there.bases, *there.segments) if piece.last_tx < oldest_tx]
+        expired = self._events.last_expired()
+        events = [name for name in there.events if (file := event_file(Path(), name)) and file.last <= expired]
+        # The first checkpoint may be what the log starts from, and the last two are the newest states.
+        names = [piece.name for piece in (*behind, *snapshots[:-kept], *checkpoints[1:-2])]
+        for name in dict.fromkeys([*names, *(f"events/{name}" for name in events)]):
+            there.store.remove(there.prefix + name)
+
+
+def _snapshots(starts: Iterable[Piece]) -> list[Piece]:
+    return sorted(piece for piece in starts if piece.name.startswith("snapshots/"))
 
 
 def _name_of(span: Span) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from worldstore.errors import InvalidArguments, printable, quote
 from worldstore.storage.files import CHUNK_BYTES, SCRATCH_SUFFIX, Files, make_durable_folder, publish, sync_file
@@ -58,19 +57,19 @@ def open_store(target: str | os.PathLike[str], files: Files, base: Path | None =
     if not isinstance(target, str | os.PathLike) or not (text := os.fspath(target)) or "\0" in text:
         raise InvalidArguments("invalid_path", f"{quote(target)} is neither a folder nor a URI.")
     if not is_uri(target):
-        return _Local(files, ((base or Path()) / text).absolute())
+        return _Local(files, ((base or Path()) / os.path.expanduser(text)).absolute())  # noqa: PTH111 (Path raises)
     import pyarrow.fs
 
-    try:
-        parts = urlsplit(text)
-    except ValueError:
-        raise InvalidArguments("invalid_path", "The URI is malformed.") from None
-    location = printable(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/"))
+    scheme, _, rest = text.partition("://")
+    # A secret that should have been percent-encoded may hold any character, so this does not go by a URI's syntax.
+    location = printable(f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}".rstrip("/"))
     try:
         system, root = pyarrow.fs.FileSystem.from_uri(text)
     except (ValueError, ImportError, NotImplementedError) as error:
-        cause = str(error).replace(text, location).rstrip(".")
-        raise InvalidArguments("invalid_path", f"{location} cannot be used: {cause}.") from None
+        if "@" in rest or "?" in rest:  # The library's message would quote them.
+            hint = "Check its scheme and options, and percent-encode any / @ ? or : in a key."
+            raise InvalidArguments("invalid_path", f"The URI of {location} cannot be used.", hint) from None
+        raise InvalidArguments("invalid_path", f"{location} cannot be used: {str(error).rstrip('.')}.") from None
     return _Local(files, Path(root)) if system.type_name == "local" else _Remote(system, root.rstrip("/"), location)
 
 

@@ -49,6 +49,7 @@ def _check_kept_part(folder: DataFolder, archive: Archive, first_tx: int, last_t
 def _check_named_by_hash(folder: DataFolder, archive: Archive) -> Iterator[str]:
     with folder.keeping_files():
         named = [(each.path, each.sha256) for each in archive.bases()]
+        EventFiles(folder.files, folder.path).last_expired()
         named += [(each.path, each.sha256) for each in EventFiles(folder.files, folder.path).list()]
         return iter([f"{path} does not match its hash." for path, sha in named if folder.files.sha256(path) != sha])
 

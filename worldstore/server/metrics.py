@@ -68,8 +68,16 @@ class _Totals(Collector):
         yield calls
         yield CounterMetricFamily("worldstore_log_bytes", "Bytes of commits written.", counters["log_bytes"])
         yield CounterMetricFamily("worldstore_log_syncs", "Groups of commits synced.", counters["log_syncs"])
-        tables = self._gateway.table_memory()
+        schedules, tables = self._gateway.schedule_counters(), self._gateway.table_memory()
+        for name, meaning in (
+            ("runs", "Scheduled runs."),
+            ("failures", "Those that failed."),
+            ("missed", "Runs skipped."),
+        ):
+            yield CounterMetricFamily(f"worldstore_schedule_{name}", meaning, schedules[name])
         for name, meaning, value in (
+            ("schedules", "Pending schedules.", schedules["pending"]),
+            ("schedule_lateness_seconds", "How late the last scheduled run began.", schedules["lateness_seconds"]),
             ("table_bytes", "Estimated memory of all tables.", sum(table.bytes for table in tables)),
             ("archived_bytes", "Archived entities' records on disk.", sum(table.disk_bytes for table in tables)),
             ("calls_in_flight", "Calls and batches waiting for the disk.", self._calls.in_flight),

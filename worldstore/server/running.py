@@ -74,6 +74,7 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self._services.gateway.announce(self._url)
+        self._services.gateway.start_schedules()
         if self._on_ready is not None:
             self._on_ready(self._url)
 

@@ -34,6 +34,7 @@ class Services:
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self.jobs.close)  # A restore needs the loop, to hold calls and to let them go.
+        await asyncio.to_thread(self.gateway.stop_schedules)
         self.live.close()
         self.reads.close()
         self.flusher.close()

@@ -1,21 +1,19 @@
 """What a server needs of a world. Calls here are in JSON form, and do not wait for the disk."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from worldstore.declare.config import Config
 from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
-from worldstore.engine.idempotency import RequestKey
+from worldstore.engine.idempotency import RequestKey, fingerprint
 from worldstore.engine.memory import TableMemory, table_memory
 from worldstore.errors import Error, Forbidden, InvalidArguments, LimitExceeded, NotFound, StorageFailed, Unauthorized
 from worldstore.history import Moment, Progress
+from worldstore.history.export.exporter import EXPORTS
 from worldstore.history.snapshots import check_name
 from worldstore.history.stores import is_uri
 from worldstore.storage.files import Files
@@ -60,7 +58,9 @@ class Gateway:
     def call(self, caller: Caller, name: str, arguments: Any, key: str | None = None) -> Outcome:
         """`key` is an idempotency key."""
         check_identified(caller)
-        return self._call(caller, name, arguments, None if key is None else RequestKey(key, _hash([name, arguments])))
+        return self._call(
+            caller, name, arguments, None if key is None else RequestKey(key, fingerprint([name, arguments]))
+        )
 
     def batch(
         self, caller: Caller, calls: Sequence[Any], *, atomic: bool, key: str | None = None
@@ -70,7 +70,7 @@ class Gateway:
         if len(calls) > self.config.limits.batch_calls:
             message = f"A batch has at most {self.config.limits.batch_calls} calls (limits.batch_calls)."
             raise LimitExceeded("batch_too_large", message)
-        request = None if key is None else RequestKey(key, _hash({"calls": calls, "atomic": atomic}))
+        request = None if key is None else RequestKey(key, fingerprint({"calls": calls, "atomic": atomic}))
         if atomic:
             reducers = self._engine.reducers
             try:
@@ -105,9 +105,8 @@ class Gateway:
             tx, _, results = self._engine.call_together([(reducer, bound)], caller, key, batch=False)
         except Error as error:
             if self._runtime.permitted[caller.admin].get(name) is not reducer:
-                return self._call(
-                    caller, name, arguments, key
-                )  # It was waiting for the lock while its code was replaced.
+                # It was waiting for the lock while its code was replaced.
+                return self._call(caller, name, arguments, key)
             redact(error, self._engine, caller)
             raise
         return tx, results[0]
@@ -150,7 +149,7 @@ class Gateway:
         check_name(name, "an export")
         root = self.config.history.export_to
         if root is None:
-            return str(self._engine.stored.path / "exports" / name)
+            return str(self._engine.stored.path / EXPORTS / name)
         if not is_uri(root):
             return str((self._engine.module.folder or Path()) / root / name)
         path, mark, options = root.partition("?")
@@ -242,7 +241,3 @@ def is_in_reducer(frame: FrameType | None) -> bool:
     while frame is not None and frame.f_code is not Engine._run.__code__:
         frame = frame.f_back
     return frame is not None
-
-
-def _hash(request: Any) -> bytes:
-    return hashlib.sha256(msgspec.json.encode(request, order="sorted")).digest()[:16]

@@ -25,13 +25,14 @@ from worldstore.history import (
     Restored,
     Snapshot,
     Snapshots,
+    carrying,
     entity_restoring,
     moments,
     restoring,
     verifying,
 )
 from worldstore.history.archive.event_files import EventFiles
-from worldstore.history.archive.forgetting import clear, without_history
+from worldstore.history.archive.forgetting import without_history
 from worldstore.history.event_rotation import recall_recent
 from worldstore.history.export import Exported, Exporter
 from worldstore.history.progress import part, unwatched
@@ -160,25 +161,21 @@ class History:
 
     def _take_from_present(self, state: State, names: set[str], source: str, present: State) -> None:
         names = {name for name in names if not name.startswith("_")}
-        for name in names:
-            clear(state.by_name[name])
-            restoring.copy_rows(present.by_name[name], state.by_name[name])
+        carrying.carry(present, state, names)
         migrate.fit(self._engine, state, names, source)
 
     def restore_shipped(self, source: str | os.PathLike[str], to: Moment | None, progress: Progress) -> Restored:
-        engine, events = self._engine, _of_saved(self.event_files)
+        engine, snapshots = self._engine, self.snapshots
         engine.check_usable()
         with as_storage_error("reach the shipped files"):
             store = open_store(source, Files())
         with as_storage_error(f"read {store.location}"), engine.stored.scratch_folder() as scratch:
-            is_new = engine.last_tx <= 1
-            shipped = find_shipped(store, engine.stored.log.world_id if is_new else None)
+            shipped = find_shipped(store, engine.stored.log.world_id if engine.last_tx <= 1 else None)
             state = shipped_state(shipped, to, scratch, engine.empty_state, part(progress, 0, 0.4))
             name = f"transaction {state.tx} from {store.location}"
             state = migrate.bring_forward(engine, state, name)
-            files = [shipped.download_events(scratch / "events", each) for each in shipped.events if is_new]
-            complete = partial(restoring.adopt_events, events, files, state)
-            return restoring.restore(engine, self.snapshots, state, name, complete, part(progress, 0.4, 1))
+            events = shipped.download_events(scratch)
+            return restoring.restore(engine, snapshots, state, name, lambda _: None, part(progress, 0.4, 1), events)
 
     def export(self, target: str | os.PathLike[str], checkpoint: Callable[[], int], progress: Progress) -> Exported:
         folder = self._engine.stored
@@ -201,9 +198,8 @@ class History:
 
         def put_back(tx: Transaction) -> None:
             work = tx._work
-            for table in (table for table in work.rules.components if table.schema.name in lacking):
-                if (cells := table.read(id)) is not None:
-                    was.components[table.schema] = cells
+            for name, cells in carrying.present_cells(work.state, id, lacking & work.components.keys()).items():
+                was.components[work.components[name].schema] = cells
             outcome["revived"] = work.read(work.entities, id) is None
             entity_restoring.put_back(work, was, template, named)
             run_event_hooks(work, tx)  # They may change the entity, or refuse.

@@ -21,6 +21,7 @@ from worldstore.errors import InvalidArguments, quote
 from worldstore.history.archive.chapter import between, keyed_rows
 from worldstore.history.archive.stored_archive import TRANSACTIONS, Part
 from worldstore.history.archive.timeline import Timeline
+from worldstore.history.change_views import Era, Today
 from worldstore.history.moments import timeline_of
 from worldstore.storage.log_reader import Span
 from worldstore.world.reads import check_page_size, read_durably
@@ -41,7 +42,10 @@ def read_log(engine: Engine, after: int | None, limit: int) -> dict[str, Any]:
         logged_after = timeline.log.previous_tx
         ranges = [(max(first, timeline.horizon.tx + 1), min(last, logged_after)) for first, last in timeline.ranges]
         ranges += [(span.first_tx, span.last_tx) for span in timeline.log.spans]
-        for first_tx, last_tx in _page(ranges, after, count):
+        page = _page(ranges, after, count)
+        if page:
+            timeline.check_whole(page[0][0] if after is None else max(after, timeline.horizon.tx))
+        for first_tx, last_tx in page:
             for part in timeline.parts_after(first_tx - 1, last_tx) if last_tx <= logged_after else ():
                 entries += _archived(engine, timeline, part, first_tx, last_tx)
             for span in timeline.log_after(first_tx - 1, last_tx) if last_tx > logged_after else ():
@@ -97,7 +101,12 @@ def _archived(engine: Engine, timeline: Timeline, part: Part, first_tx: int, las
         entry = _entry(engine, row["tx"], row["time"], row["caller"], row["reducer"], arguments)
         rest = {"code_hash": row["code_hash"], "seed": row["seed"], "changed": {}, "changes": [], "events": []}
         entries[row["tx"]] = entry | rest
-    for table in (table for table in _declared(part.heading.schema).values() if table.name in part.files):
+    with engine.reading() as state:
+        today = Today.of(state)
+    shown = {table.name for table in part.heading.schema.tables if today.shows(Era(table, part.heading.migrated_tx))}
+    for table in (
+        table for table in _declared(part.heading.schema).values() if table.name in shown & part.files.keys()
+    ):
         changes = between(timeline.archive.read(part, table.name), first_tx - 1, last_tx)
         found = np.unique(changes["tx"].to_numpy(), return_index=True, return_counts=True)
         for tx, start, count in zip(*(each.tolist() for each in found), strict=True):

@@ -14,6 +14,7 @@ from worldstore.declare import arrow_form
 from worldstore.history.archive import parquet_files
 from worldstore.history.archive.chapter import TEXT, TIME
 from worldstore.history.archive.stored_archive import FOLDER
+from worldstore.storage import envelope
 from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder, publish, write_atomically
 from worldstore.tables.pinned import PinnedRows
 from worldstore.tables.table import Table
@@ -32,6 +33,7 @@ EVENTS = pa.schema(
 MAX_FILE_EVENTS = 1 << 16
 """A page of the feed reads a whole file."""
 
+_EXPIRED, _EXPIRED_MAGIC = "expired", b"WSEXPIR\n"
 _NAME = re.compile(r"([0-9]{20})-([0-9]{20})-([0-9a-f]{64})\.parquet")
 
 
@@ -102,9 +104,20 @@ class EventFiles:
         """The oldest files, as far as all their events are before that time."""
         return tuple(takewhile(lambda file: self.read(file)["time"][-1].value < before_time, self.list()[:limit]))
 
-    def expire(self, before_time: int) -> None:
-        for file in self.expired(before_time):
+    def expire(self, before_time: int, last: int) -> None:
+        """None after the event `last`."""
+        files = [file for file in self.expired(before_time) if file.last <= last]
+        if files and files[-1].last > self.last_expired():
+            write_atomically(self._files, self.folder / _EXPIRED, envelope.seal(_EXPIRED_MAGIC, files[-1].last))
+        for file in files:
             self._files.remove(file.path)
+
+    def last_expired(self) -> int:
+        """The number of the newest event that was given up for its age, or 0."""
+        if _EXPIRED not in self._files.names(self.folder):
+            return 0
+        path = self.folder / _EXPIRED
+        return envelope.unseal(_EXPIRED_MAGIC, int, path, self._files.read(path), "Delete it.")[0]
 
 
 def in_sequences(events: pa.Table, after: int, last: int) -> pa.Table:

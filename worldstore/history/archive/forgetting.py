@@ -19,6 +19,17 @@ def without_history(schema: StoredSchema) -> set[str]:
     return {table.name for table in schema.tables if not table.history}
 
 
+def hidden_today(state: State) -> set[str]:
+    """The tables with `history=False`, and those that had it when they were last declared."""
+    return without_history(state.schema) | _dormant_without_history(state)
+
+
+def _dormant_without_history(state: State) -> set[str]:
+    table = state.by_name.get("_dormant_tables")
+    texts = [] if table is None else table.gather(range(len(table)), [1])[0].tolist()
+    return {each.name for each in (msgspec.json.decode(text, type=StoredTable) for text in texts) if not each.history}
+
+
 def forget(state: State, tables: Set[str]) -> None:
     """Take the rows of `tables` out of a state that is nobody else's."""
     for name in tables & state.by_name.keys():
@@ -33,15 +44,12 @@ def forget(state: State, tables: Set[str]) -> None:
 
 def _forget_dormant(state: State) -> set[str]:
     """Gives the tables that are no longer declared, and had `history=False` when they were."""
-    if "_dormant" not in state.by_name:
-        return set()
-    tables, rows = state.by_name["_dormant_tables"], state.by_name["_dormant"]
-    found = set()
-    for name in tables.gather(range(len(tables)), [0])[0].tolist():
-        if not msgspec.json.decode((tables.read(name) or ())[1], type=StoredTable).history:
-            found.add(name)
-            tables.put(name, None)
-    for entity in rows.entities().tolist() if found else ():
+    if not (found := _dormant_without_history(state)):
+        return found
+    rows = state.by_name["_dormant"]
+    for name in found:
+        state.by_name["_dormant_tables"].put(name, None)
+    for entity in rows.entities().tolist():
         left = _without(msgspec.json.decode((rows.read(entity) or ())[0]), found)
         rows.put(entity, (msgspec.json.encode(left).decode(),) if left else None)
     return found

@@ -146,7 +146,8 @@ class Archive:
 
     def missing(self, after_tx: int, last_tx: int) -> DamagedData:
         problem = f"transactions {after_tx + 1} to {last_tx} are neither in the archive nor in the log"
-        return DamagedData(self.path, 0, problem, "Put the missing files back from a backup.")
+        hint = "Put the missing files back from a backup. If all of the archive is lost, a compaction starts it again."
+        return DamagedData(self.path, 0, problem, hint)
 
     def make_durable(self) -> None:
         """A writer that was killed may have left names that a power cut would still take back."""

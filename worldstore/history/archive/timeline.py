@@ -75,6 +75,15 @@ class Timeline:
             if last > tx and first <= last_tx:
                 yield self.archive.part(first, last)
 
+    def check_whole(self, tx: int) -> None:
+        """Raise if a transaction after `tx` is neither in the archive nor in the log."""
+        for first, last in (each for each in self.ranges if each[1] > tx):
+            if first > tx + 1 and (previous_tx := self.archive.part(first, last).heading.previous_tx) > tx:
+                raise self.archive.missing(tx, previous_tx)
+            tx = last
+        if self.log.previous_tx > tx:
+            raise self.archive.missing(tx, self.log.previous_tx)
+
     def log_after(self, tx: int, last_tx: int) -> list[Span]:
         if self.log.previous_tx > tx:
             raise self.archive.missing(tx, self.log.previous_tx)

@@ -49,16 +49,17 @@ class Transcriber:
         self._batches: list[pa.RecordBatch] = []
         self._rebased = False
 
-    def chapters(self, timeline: Timeline, last_tx: int) -> Iterator[Chapter]:
+    def chapters(self, timeline: Timeline, last_tx: int, most_bytes: int | None = None) -> Iterator[Chapter]:
         """A restore or a migration is a chapter by itself. At each chapter, `replica` is the state at its end."""
+        most_bytes = min(MAX_CHAPTER_BYTES, most_bytes or MAX_CHAPTER_BYTES)
         for span in timeline.log_after(self.tx, last_tx):
-            for records in timeline.log.groups(span, self.tx + 1, last_tx, GROUP_BYTES):
+            for records in timeline.log.groups(span, self.tx + 1, last_tx, min(GROUP_BYTES, most_bytes // 4)):
                 if isinstance(records[0], Rebase):  # One only ever starts a segment.
                     yield from self._finish()
                     self._rebase(timeline, records.pop(0))
                     yield from self._finish()
                 self._note(records)
-                if self._flush() >= MAX_CHAPTER_BYTES:
+                if self._flush() >= most_bytes:
                     yield from self._finish()
         yield from self._finish()
 

@@ -7,22 +7,24 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import filelock
 
 from worldstore.declare.reflection import reflected_table
+from worldstore.declare.stored import StoredSchema
 from worldstore.engine.events import first_in_memory
-from worldstore.errors import Busy, DamagedData, Error, NotFound, StorageFailed
-from worldstore.history import change_views
+from worldstore.errors import Busy, DamagedData, Error, InvalidArguments, NotFound, StorageFailed
+from worldstore.history import change_views, followers
 from worldstore.history.archive import event_files, forgetting, parquet_files
 from worldstore.history.archive.chapter import Chapter, between
 from worldstore.history.archive.event_files import EventFiles
 from worldstore.history.archive.timeline import Timeline
 from worldstore.history.archive.transcriber import Transcriber
-from worldstore.history.change_views import Era
+from worldstore.history.change_views import Era, Today
 from worldstore.history.event_rotation import last_sequence
 from worldstore.history.export import ledger, present, views
 from worldstore.history.export.ledger import Ledger
@@ -34,6 +36,8 @@ from worldstore.storage.files import Files
 from worldstore.storage.log_reader import vouched_for
 from worldstore.storage.state import State
 
+EXPORTS = "exports"
+"""The one folder in the data folder that takes exports."""
 TRIES = 3
 """A compaction in the writer's process may delete a file that a round was about to read."""
 REST_PER_WORK = 3
@@ -59,6 +63,19 @@ class Exporter:
         with as_storage_error("reach the export"):
             self._store = open_store(target, files, base)
         self.location = self._store.location
+        place = self.location if is_uri(self.location) else Path(self.location).resolve()
+        if (
+            isinstance(place, Path)
+            and place.is_relative_to(data.resolve())
+            and EXPORTS not in place.relative_to(data.resolve()).parts[:1]
+        ):
+            raise InvalidArguments(
+                "invalid_path", f"{place} is in the data folder.", f"Export elsewhere, or under {EXPORTS}/."
+            )
+        # In the data folder, since a remote store has no locks.
+        self._lock_path = data / followers.FOLDER / f"export-{hashlib.sha256(os.fsencode(place)).hexdigest()[:16]}"
+        self._today: tuple[StoredSchema, Today] | None = None
+        self._last_event = 0
         self._transcriber: Transcriber | None = None
         self._checkpoint_tx = self._state_tx = -1
         """Of the newest checkpoint when the replica was loaded, and of the state that this process last wrote."""
@@ -75,13 +92,20 @@ class Exporter:
 
     def follow(self, stop: threading.Event, interval_seconds: float, report: Callable[[Exported], None]) -> None:
         """Until `stop` is set. After the first round, a store or a disk that fails is tried again."""
+
+        def one_round() -> None:
+            exported = self._with_tries(unwatched, None)
+            followers.note_position(self._lock_path, exported.tx, self._last_event)
+            report(exported)
+
         with self._alone():
-            report(self._with_tries(unwatched, None))
+            followers.note_position(self._lock_path, 0, 0)
+            one_round()
             wait_seconds = interval_seconds
             while not stop.wait(wait_seconds):
                 started = time.monotonic()
                 try:
-                    report(self._with_tries(unwatched, None))
+                    one_round()
                     wait_seconds = max(interval_seconds, (time.monotonic() - started) * REST_PER_WORK)
                 except StorageFailed as error:
                     logger.error("%s The next try is in %d seconds.", error, RETRY_SECONDS)
@@ -89,10 +113,8 @@ class Exporter:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        """The lock is in the data folder, since a remote store has none."""
         self._vouched()
-        name = hashlib.sha256(os.fsencode(self.location if is_uri(self.location) else Path(self.location).resolve()))
-        lock = filelock.FileLock(self._data / "locks" / f"export-{name.hexdigest()[:16]}", thread_local=False)
+        lock = filelock.FileLock(self._lock_path, thread_local=False)
         with as_storage_error("lock the export"):
             try:
                 lock.acquire(blocking=False)
@@ -101,6 +123,7 @@ class Exporter:
         try:
             yield
         finally:
+            followers.forget_position(self._lock_path)
             lock.release()
 
     def _vouched(self) -> tuple[str, int]:
@@ -132,6 +155,9 @@ class Exporter:
         if transcriber is None or transcriber.tx != book.position.last_tx:
             transcriber, self._changed = None, None
             self._check_continuity(timeline, book.position)
+        had_begun = book.position.last_event or book.position.state_tx
+        if had_begun and book.position.last_event < (expired := EventFiles(self._files, self._data).last_expired()):
+            raise _behind("event", book.position.last_event, expired)
         transcriber = self._export_history(timeline, book, transcriber, part(progress, 0, 0.7))
         # Only a checkpoint has the updates that skip the log, and only the log has the recent events.
         if transcriber is None or self._changed is None or checkpoint_tx != self._checkpoint_tx:
@@ -140,7 +166,8 @@ class Exporter:
             transcriber = Transcriber(timeline, last_tx)
             self._note_changed({table.name for table in transcriber.replica.schema.tables if table.durability != "log"})
         self._export_events(book, transcriber.replica)
-        self._export_state(book, transcriber, part(progress, 0.8, 1))
+        self._last_event = last_sequence(transcriber.replica)
+        self._export_state(timeline, book, transcriber, part(progress, 0.8, 1))
         self._transcriber, self._checkpoint_tx, self._state_tx, self._changed = (
             transcriber,
             checkpoint_tx,
@@ -152,8 +179,8 @@ class Exporter:
     def _check_continuity(self, timeline: Timeline, position: ledger.Position) -> None:
         tx, hint = position.last_tx, "Export to a new folder."
         if 0 < tx < timeline.horizon.tx:
-            message = f"The export ends at transaction {tx}, and those up to {timeline.horizon.tx} are no longer kept."
-            raise Error("export_behind", message, f"{hint} Keep more in [history], or export more often.")
+            raise _behind("transaction", tx, timeline.horizon.tx)
+        timeline.check_whole(max(tx, timeline.horizon.tx))
         known = any(first <= tx <= last for first, last in timeline.moments())
         if tx and not (known and timeline.time_of(tx) == position.last_time):
             message = f"The export has a transaction {tx} that this data folder does not. It is of another copy."
@@ -165,13 +192,13 @@ class Exporter:
         first_tx, last_tx = book.position.last_tx or timeline.horizon.tx, timeline.last_tx
         if first_tx < timeline.horizon.tx:
             self._check_continuity(timeline, book.position)
-        hidden, tx = forgetting.without_history(timeline.newest_schema()), first_tx
+        tx = first_tx
 
         def add(chapter: Chapter) -> int:
             progress("Exporting the history", (tx - first_tx) / (last_tx - first_tx))
             if chapter.heading.previous_tx > tx:
                 raise timeline.archive.missing(tx, chapter.heading.previous_tx)
-            self._append(book, chapter, tx, last_tx, hidden)
+            self._append(book, chapter, tx, last_tx, self._today_of(timeline))
             return book.position.last_tx
 
         if transcriber is None or transcriber.tx < timeline.log.previous_tx:
@@ -186,13 +213,22 @@ class Exporter:
             book.save(last_tx=last_tx, last_time=timeline.time_of(last_tx))
         return transcriber
 
-    def _append(self, book: Ledger, chapter: Chapter, after_tx: int, last_tx: int, hidden: set[str]) -> None:
+    def _today_of(self, timeline: Timeline) -> Today:
+        """It takes loading the state, so it is kept until the schema changes."""
+        schema = timeline.log.spans[-1].header.schema if timeline.log.spans else timeline.newest_schema()
+        if self._today is None or self._today[0] != schema:
+            self._today = (
+                schema,
+                Today.of(timeline.state_at(timeline.last_tx, partial(State.plain, scratch=self._data))[0]),
+            )
+        return self._today[1]
+
+    def _append(self, book: Ledger, chapter: Chapter, after_tx: int, last_tx: int, today: Today) -> None:
         heading, eras = chapter.heading, dict(book.position.eras)
         transactions = between(chapter.transactions, after_tx, last_tx)
         rows = {}
         for table in heading.schema.tables:
-            if table.name in chapter.changes and change_views.is_shown(table) and table.name not in hidden:
-                era = Era(table, heading.migrated_tx)
+            if table.name in chapter.changes and today.shows(era := Era(table, heading.migrated_tx)):
                 changes = between(chapter.changes[table.name], after_tx, last_tx)
                 folder = views.changes_folder(era)
                 eras[folder], rows[folder] = era, changes.select(change_views.shown_columns(reflected_table(table)))
@@ -215,7 +251,7 @@ class Exporter:
                 book.append({ledger.EVENTS: kept}, last_event=kept["sequence"][-1].as_py())
                 self._added[1] += len(kept)
 
-    def _export_state(self, book: Ledger, transcriber: Transcriber, progress: Progress) -> None:
+    def _export_state(self, timeline: Timeline, book: Ledger, transcriber: Transcriber, progress: Progress) -> None:
         state, omitted = transcriber.replica, set(transcriber.omitted)
         tables, changed = present.state_tables(state, omitted), self._changed
         shape = sorted(book.position.newest)
@@ -228,9 +264,15 @@ class Exporter:
             with present.state_rows(state, tables[name]) as rows:
                 self._store.put(present.state_file(name), [parquet_files.encode(rows)])
         if self._changed is None or shape != self._viewed:
-            self._store.put(ledger.VIEWS, [views.views_file(self.location, book.position, state, omitted)])
+            today = replace(Today.of(state), hidden=self._today_of(timeline).hidden | omitted)
+            self._store.put(ledger.VIEWS, [views.views_file(self.location, book.position, state, omitted, today)])
             self._viewed = shape
             for name in {f"{ledger.STATE}/{name}" for name in self._store.names(ledger.STATE)}:
                 if name.endswith(".parquet") and name not in map(present.state_file, tables):
                     self._store.remove(name)
         book.save(state_tx=state.tx)
+
+
+def _behind(noun: str, reached: int, expired: int) -> Error:
+    message = f"The export ends at {noun} {reached}, and those up to {expired} are no longer kept."
+    return Error("export_behind", message, "Export to a new folder. Keep more in [history], or export more often.")

@@ -4,6 +4,7 @@
 cuts from each file so named whatever is beyond that point.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from worldstore.errors import Error, InvalidArguments
+from worldstore.errors import Error, InvalidArguments, printable, quote
 from worldstore.history.archive import parquet_files
 from worldstore.history.change_views import Era
 from worldstore.history.stores import Store
@@ -24,6 +25,7 @@ EVENTS, TRANSACTIONS, CHANGES, STATE, VIEWS = "events", "transactions", "changes
 GROW_BELOW_BYTES = 1 << 20
 """A smaller file is replaced by one with the new rows too, so that following a world leaves few files."""
 
+_FILE_OF_ROWS = re.compile(r"(events|transactions|changes)(/[a-z]+=[\w%.~-]+)+/[0-9]{20}\.parquet")
 _DAY_MICROSECONDS = 86_400 * 10**6
 
 
@@ -49,6 +51,9 @@ class Ledger:
         if self.position.world_id != world_id:
             message = f"{store.location} holds the export of another world."
             raise InvalidArguments("foreign_export", message, "Export to a new folder.")
+        for name in (*self.position.pending, *(name for name, _ in self.position.newest.values())):
+            if not _FILE_OF_ROWS.fullmatch(name):
+                raise self._damaged(NAME, f"it names {quote(name)}, which is no file of an export")
         for name in self.position.pending:
             self._cut(name)
 
@@ -61,8 +66,22 @@ class Ledger:
                 raise Error("newer_format", f"The export has format version {version}.", "Upgrade worldstore.")
             return msgspec.json.decode(text, type=Position)
         except ValueError as error:
-            message = f"{self.store.location}/{NAME} is damaged: {error}."
-            raise Error("damaged_data", message, "Export to a new folder.") from None
+            raise self._damaged(NAME, str(error)) from None
+
+    def _damaged(self, name: str, problem: str) -> Error:
+        message = printable(f"{self.store.location}/{name} is damaged: {problem.rstrip('. ')}.")
+        return Error("damaged_data", message, "Put it back, or export to a new folder.")
+
+    def _rows_of(self, name: str) -> pa.Table | None:
+        """A file that the position counts on must be there."""
+        if (data := self.store.read(name)) is None:
+            if any(name == newest for newest, _ in self.position.newest.values()):
+                raise self._damaged(name, "it is missing")
+            return None
+        try:
+            return parquet_files.decode(data)
+        except (pa.ArrowException, OSError) as error:
+            raise self._damaged(name, str(error)) from None
 
     def _start(self, world_id: str) -> Position:
         for name in sorted({EVENTS, TRANSACTIONS, CHANGES, STATE, VIEWS}.intersection(self.store.names(""))):
@@ -71,8 +90,7 @@ class Ledger:
         return Position(world_id)
 
     def _cut(self, name: str) -> None:
-        if (data := self.store.read(name)) is not None:
-            rows = parquet_files.decode(data)
+        if (rows := self._rows_of(name)) is not None:
             column = "sequence" if name.startswith(EVENTS) else "tx"
             last = self.position.last_event if column == "sequence" else self.position.last_tx
             if len(kept := rows.filter(pc.less_equal(rows[column], pa.scalar(last, pa.uint64())))):
@@ -86,8 +104,8 @@ class Ledger:
         self.save(pending=[name for _, name, _ in planned])
         newest = dict(self.position.newest)
         for folder, name, table in planned:
-            if name == newest.get(folder, ("", 0))[0] and (old := self.store.read(name)) is not None:
-                table = pa.concat_tables([parquet_files.decode(old).cast(table.schema), table])
+            if name == newest.get(folder, ("", 0))[0] and (old := self._rows_of(name)) is not None:
+                table = pa.concat_tables([old.cast(table.schema), table])
             data = parquet_files.encode(table)
             self.store.put(name, [data])
             newest[folder] = name, len(data)

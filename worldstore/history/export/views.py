@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from worldstore.declare.reflection import reflected_table
 from worldstore.history import change_views
-from worldstore.history.archive import event_files, forgetting, parquet_files
+from worldstore.history.archive import event_files, parquet_files
 from worldstore.history.archive.chapter import TRANSACTIONS, changes_schema
-from worldstore.history.archive.transcriber import migrations_of
-from worldstore.history.change_views import BUILT_IN, Era, identifier, literal, with_json
+from worldstore.history.change_views import BUILT_IN, Era, Today, identifier, literal, with_json
 from worldstore.history.export import ledger, present
 from worldstore.storage import duckdb_file
 from worldstore.storage.state import State
@@ -29,12 +28,14 @@ def changes_folder(era: Era) -> str:
     return f"{ledger.CHANGES}/table={quote(name, safe='')}/schema={era.migrated_tx}"
 
 
-def views_file(location: str, position: ledger.Position, state: State, omitted: set[str]) -> bytes:
+def views_file(location: str, position: ledger.Position, state: State, omitted: set[str], today: Today) -> bytes:
     """DuckDB reads a view's files when it is made, and may be unable to reach the export. Empty ones stand in."""
     with tempfile.TemporaryDirectory(prefix="worldstore-") as scratch:
         with duckdb_file.creating(path := Path(scratch, ledger.VIEWS)) as database:
             database.execute(f"set variable {ROOT_VARIABLE} = ?", [_escaped(scratch)])
-            for name, query in _Views(database, Path(scratch), location, position).queries(state, omitted).items():
+            for name, query in (
+                _Views(database, Path(scratch), location, position).queries(state, omitted, today).items()
+            ):
                 database.execute(f"create view {identifier(name)} as {query}")
         return path.read_bytes()
 
@@ -46,18 +47,14 @@ class _Views:
         self._root = f"coalesce(getvariable('{ROOT_VARIABLE}'), {literal(_escaped(location))})"
         self._position = position
 
-    def queries(self, state: State, omitted: set[str]) -> dict[str, str]:
-        migrations = migrations_of(state)
-        today = [Era(table, migrations[-1][0] if migrations else 0) for table in state.schema.tables]
-        hidden = omitted | forgetting.without_history(state.schema)
+    def queries(self, state: State, omitted: set[str], today: Today) -> dict[str, str]:
         queries = {
             "transactions": with_json(self._rows([ledger.TRANSACTIONS], TRANSACTIONS), "arguments"),
             "events": with_json(self._rows([ledger.EVENTS], event_files.EVENTS), "payload"),
         }
-        eras = [*self._position.eras.values(), *today]
-        for name, groups in change_views.by_todays_name(eras, migrations, hidden).items():
+        for name, groups in change_views.by_todays_name(self._position.eras.values(), today).items():
             sources = [(group[0], self._changes(group)) for group in groups]
-            queries[name + change_views.SUFFIX] = change_views.changes_query(sources, migrations)
+            queries[name + change_views.SUFFIX] = change_views.changes_query(sources, today.migrations)
         for name, stored in present.state_tables(state, omitted).items():
             with present.state_rows(state, stored, empty=True) as rows:
                 source = self._files([present.state_file(name)], rows.schema)
