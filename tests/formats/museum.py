@@ -1,21 +1,14 @@
-"""The world that the format fixtures hold. `python -m tests.formats.museum` writes this version's, if it is missing.
-
-A fixture is never written again, and what it holds never changes: every later release must open it.
-"""
+"""The world that every format fixture holds."""
 
 import shutil
-import tarfile
-import tempfile
 from datetime import UTC, datetime, timedelta
 from enum import Enum
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 
 import worldstore as ws
 from worldstore.engine.caller import ADMIN_CALLER
-from worldstore.storage.envelope import FORMAT_VERSION
 from worldstore.world.gateway import Gateway
 
 OWNER = ws.Identity("ab" * 32)
@@ -101,14 +94,3 @@ def fill(folder):
             tx.despawn_many(crowd[:200])
             tx.spawn(HELMET)
         shutil.copytree(folder / "live", folder / "data", ignore=shutil.ignore_patterns("lock", "holder.json"))
-
-
-def anonymous(member):
-    return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        fill(Path(scratch))
-        with tarfile.open(Path(__file__).with_name(f"version-{FORMAT_VERSION}.tar.xz"), "x:xz") as archive:
-            archive.add(Path(scratch, "data"), "data", filter=anonymous)

@@ -1,9 +1,11 @@
 import shutil
 import tarfile
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
+from tests.formats.annex import FRIEND, Badge, Purse, open_annex
 from tests.formats.museum import GHOST, HELMET, OWNER, Doors, Exhibit, Position, Visit, open_museum
 from worldstore.engine.caller import ADMIN_CALLER
 from worldstore.storage.envelope import FORMAT_VERSION
@@ -12,13 +14,22 @@ from worldstore.world.gateway import Gateway
 CASE, VASE, GHOST_ID, HELMET_ID = (3 << 56 | number for number in (1, 2, 3, 4))
 
 
+def unpack(version, folder):
+    with tarfile.open(Path(__file__).with_name(f"version-{version}.tar.xz")) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / member.name).write_bytes(archive.extractfile(member).read())
+    return folder
+
+
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def data(request, tmp_path):
-    with tarfile.open(Path(__file__).with_name(f"version-{request.param}.tar.xz")) as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
-    return tmp_path / "data"
+    return unpack(request.param, tmp_path) / "data"
+
+
+@pytest.fixture(params=range(2, FORMAT_VERSION + 1))
+def later(request, tmp_path):
+    return unpack(request.param, tmp_path)
 
 
 def check_opening_day(world):
@@ -62,3 +73,31 @@ def test_a_snapshot_restores_into_an_empty_folder(data, tmp_path):
     with open_museum(tmp_path / "empty", GHOST) as world:
         world.restore(data / "snapshots" / "opening.duckdb")
         check_opening_day(world)
+
+
+def check_annex(world):
+    tips = [event["payload"]["gold"] for event in world.as_caller(OWNER).events()["events"]]
+    world.advance(timedelta(days=1))
+    with world.transaction() as tx:
+        assert (tips, tx.get(tx.player(OWNER), Purse).gold, tx.online()) == ([1, 2], 1103, [])
+        assert (tx.revive(2), tx.get(2, Purse).gold) == (True, 9)
+    assert world.verify() == []
+
+
+def test_archives_players_and_schedules_open_whole(later):
+    with open_annex(later / "annex", Badge) as world:
+        changes = "select after.gold from purse_changes where entity_id = 1 order by tx"
+        assert world.sql(changes, history=True).column(0).to_pylist() == [0, 1, 3]
+        with world.as_of(3) as past:
+            assert past.get(1, Purse).gold == 0
+        check_annex(world)
+        with world.transaction() as tx:
+            assert (tx.get(1, Badge).rank, tx.get(tx.player(FRIEND), Purse).gold) == (4, 5)
+
+
+def test_a_shipment_restores_and_an_export_goes_on(later):
+    with open_annex(later / "empty") as world:
+        world.restore_shipped(later / "shipped")
+        check_annex(world)
+    with open_annex(later / "annex") as world:
+        assert world.export(later / "export").events == 3  # the friend came, was tipped and left

@@ -68,3 +68,9 @@ def test_validate_reports_each_broken_file(folder):
         ("migrations/3_a.py", None, "invalid_migration"),
         ("migrations/4_a.py", None, "invalid_migration"),
     ]
+
+
+def test_a_sql_file_is_not_passed_over_in_silence(folder):
+    (folder / "migrations/1_a.sql").write_text("delete from hero")
+    (found,) = run("validate", "--json").json["diagnostics"]
+    assert (found["file"], found["message"]) == ("migrations/1_a.sql", "A migration is a Python file.")

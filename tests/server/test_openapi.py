@@ -160,10 +160,8 @@ def test_the_document_is_well_formed(document):
 
 def test_the_paths_are_those_that_the_caller_may_use(server, document):
     public = server.player.get("/openapi.json").json()["paths"]
-    private = {
-        f"/v1/call/{name}"
-        for name in ("secret_loop", "world.spawn", "world.patch", "world.despawn", "world.copy", "world.paste")
-    }
+    built_in = ("spawn", "patch", "despawn", "copy", "paste", "cancel_schedule", "export_player", "import_player")
+    private = {"/v1/call/secret_loop", *(f"/v1/call/world.{name}" for name in built_in)}
     for_admin = {"/v1/log", "/v1/explain", "/v1/snapshots", "/v1/snapshots/{name}", "/v1/jobs", "/v1/jobs/{id}"}
     assert document["paths"].keys() - public.keys() == private | for_admin
     assert all(each["security"] == [{"bearer": []}] for path in for_admin for each in document["paths"][path].values())
