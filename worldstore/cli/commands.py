@@ -15,6 +15,7 @@ from worldstore.cli import archetype_view, archive_commands, history_commands, i
 from worldstore.cli.connecting import Connection, connect, given_token
 from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
 from worldstore.cli.reporting import reporting, world_prints_to_stderr
+from worldstore.cli.subscribe_command import subscribe
 from worldstore.cli.terminal import show, show_document, warn
 from worldstore.errors import Error
 from worldstore.templates import Template, create_world
@@ -217,6 +218,7 @@ def log(
         (show_document if as_json else views.show_log)(reply)
 
 
+app.command()(subscribe)
 app.add_typer(history_commands.snapshot, name="snapshot")
 app.command()(history_commands.restore)
 app.command()(history_commands.verify)
