@@ -73,5 +73,4 @@ def open_plain(data: Path, still: int, moving: int) -> ws.World:
 
 if __name__ == "__main__":
     with open_plain(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])) as plain:
-        plain.start_schedules()
         serve(plain, port=0, on_ready=lambda url: print(url, flush=True))

@@ -125,3 +125,16 @@ def test_a_wrong_or_oversized_subscription_leaves_nothing(wanted, code):
         with pytest.raises(ws.Error) as raised:
             Watcher(hub, None).subscribe(wanted)
         assert (raised.value.code, hub._views, hub._routers) == (code, {}, {})
+
+
+@pytest.mark.parametrize("sql", ["from health where herd = 7", "from health where entity_id = 1 and herd = 7"])
+def test_a_lone_subscription_hears_of_a_row_that_comes_and_goes_by_the_quickest_commit(sql):
+    with town() as (world, hub):
+        spawn(world)
+        watcher = Watcher(hub, None)
+        id = watcher.subscribe(sql)
+        for herd in (1, 2, 7, 8, 7, None):
+            with world.transaction() as tx:
+                tx.remove(1, Health) if herd is None else tx.patch(1, Health, herd=herd)
+            watcher.read()
+            assert len(watcher.rows(id)) == (herd == 7)

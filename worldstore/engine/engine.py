@@ -43,7 +43,7 @@ class Watcher(Protocol):
     """Follows the stream of commits, under the writer's lock. It raises no `Exception`."""
 
     def before_commit(self, commit: Commit) -> bool:
-        """Gives whether it wants `after_commit`."""
+        """Gives whether it wants `after_commit`. It may be spared a commit that no table's sieve has caught."""
 
     def after_commit(self, commit: Commit) -> None: ...
 
@@ -388,7 +388,7 @@ class Engine:
         state, extras = self.state, work.extras
         rows: list[RowChange] = []
         columns: tuple[ColumnChange, ...] = ()
-        plain = extras is None
+        plain, sifted = extras is None, False
         for table, pending in work.writes.items():
             if not plain or type(pending) is not dict or table in work.rules.special or len(pending) >= MIN_COLUMN_ROWS:
                 plain = False
@@ -399,7 +399,8 @@ class Engine:
                 if extras is not None and not columns and rows == extras.dispensable:
                     return state.tx
                 break
-            table.differences(pending, rows)
+            if table.differences(pending, rows):
+                sifted = True
         if not (rows or columns):
             return state.tx
         seed = None if extras is None else extras.seed
@@ -413,7 +414,7 @@ class Engine:
         )
         if len(record) > self._admitted_bytes:
             self._admit(commit, len(record), own)
-        watcher = self.watcher
+        watcher = self.watcher if sifted or not plain else None
         try:
             noticed = watcher is not None and watcher.before_commit(commit)
             state.apply(commit)

@@ -89,7 +89,7 @@ class Router:
         self._work = work
         self._direct = WatchIndex(table)
         self._linked: dict[Link, WatchIndex] = {}
-        self.concerns = self._compile_at_first_use
+        self._outdate()
 
     def __bool__(self) -> bool:
         return bool(self._direct.by_column or self._linked)
@@ -98,9 +98,9 @@ class Router:
         """With a `link`, `column` is of its other table."""
         if link is not None and link not in self._linked:
             self._linked[link] = WatchIndex(link.other)
-            self.concerns = self._compile_at_first_use
+            self._outdate()
         elif link is None and column not in self._direct.by_column:
-            self.concerns = self._compile_at_first_use
+            self._outdate()
         (self._direct if link is None else self._linked[link]).add(watch, column, cells)
 
     def remove(self, watch: Watch, link: Link | None, column: int, cells: Iterable[t.Cell]) -> None:
@@ -110,7 +110,7 @@ class Router:
             if link is not None and not index.by_column:
                 del self._linked[link]
             if column not in index.by_column:
-                self.concerns = self._compile_at_first_use
+                self._outdate()
 
     def watching(self, key: t.Cell, cells: t.Cells) -> Iterator[Watch]:
         yield from self._direct.matching(self._work, key, cells)
@@ -126,9 +126,15 @@ class Router:
             found |= index.may_match(entities) if by_entity else True
         return np.asarray(entities[found])
 
+    def _outdate(self) -> None:
+        self.concerns = self._compile_at_first_use
+        self.table.sift(None)
+
     def _compile_at_first_use(self, key: t.Cell, cells: t.Cells | None) -> bool:
         """Most commits end at this test, so it is compiled for the columns that are watched."""
         by_column = self._direct.by_column
+        if not self._linked and all(column >= 0 or column == KEY for column in by_column):
+            self.table.sift({None if column == KEY else column: watches for column, watches in by_column.items()})
         scope: dict[str, Any] = {f"by{column - ANY}": watches for column, watches in by_column.items()}
         scope |= {"read": self.table.read, "place": self.table.place, "watching": self.watching}
         tests = [
@@ -169,3 +175,4 @@ class Routers(dict[int, Router]):
             router.remove(watch, link, column, cells)
             if not router:
                 del self[watch.table.id]
+                watch.table.sift({})

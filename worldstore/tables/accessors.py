@@ -1,11 +1,13 @@
 """Reading and writing one row, compiled for one table: this is the inner loop of every call."""
 
+from collections.abc import Container, Mapping
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from worldstore.declare import arrow_form
 from worldstore.declare.codegen import compile_functions, tuple_of
+from worldstore.declare.types import Cell
 from worldstore.tables.row_map import BLOCK_BITS, BLOCK_MASK, RowMap
 
 if TYPE_CHECKING:
@@ -29,18 +31,6 @@ def fetch(key):
 def has(key):
     return {locate} >= 0
 
-def differences(pending, found):
-    for key, cells in pending.items():
-        row = {locate}
-        if row >= 0:
-            {views} = pages[row >> {bits}].views
-            row &= {mask}
-            before = {read}
-            # Equal cells can still differ by the sign of a zero.
-            if before == cells and encode(before) == encode(cells): continue
-        elif cells is None: continue
-        found.append(({id}, key, cells))
-
 def read_row(row):
     {views} = pages[row >> {bits}].views
     row &= {mask}
@@ -55,6 +45,24 @@ def put(key, cells):
 {write}
 """
 
+_DIFFERENCES = """
+def differences(pending, found):
+    sifted = False
+    for key, cells in pending.items():
+        row = {locate}
+        if row >= 0:
+            {views} = pages[row >> {bits}].views
+            row &= {mask}
+            before = {read}
+            # Equal cells can still differ by the sign of a zero.
+            if before == cells and encode(before) == encode(cells): continue
+            if {sift_before}: sifted = True
+        elif cells is None: continue
+        if {sift_after}: sifted = True
+        found.append(({id}, key, cells))
+    return sifted
+"""
+
 _WRITE = """
     page = pages[row >> {bits}]
     if page.pins: page = writable(row >> {bits})
@@ -64,8 +72,31 @@ _WRITE = """
 """
 
 
+Sieve = Mapping[int | None, Container[Cell]]
+"""Values to look out for, by field, or under `None` for the key. The containers may change."""
+
+
 def compile_accessors(table: "Table") -> dict[str, Any]:
     """The functions of `_SOURCE`, by name. Its `put` keeps up no index."""
+    scope, parts = _pieces(table)
+    return compile_functions(f"{table.schema.name} accessors", _SOURCE.format(**parts), scope)
+
+
+def compile_differences(table: "Table", sieve: Sieve | None) -> Any:
+    """Without a sieve, every change is caught."""
+    scope, parts = _pieces(table)
+    scope |= {f"sieve{field}": values for field, values in (sieve or {}).items()}
+    fields = [field for field in sieve or () if field is not None]
+    before = [f"before[{field}] in sieve{field}" for field in fields]
+    after = [f"cells is not None and cells[{field}] in sieve{field}" for field in fields]
+    after += ["True"] if sieve is None else ["key in sieveNone"] * (None in sieve)
+    tests = {"sift_before": " or ".join(before) or "False", "sift_after": " or ".join(after) or "False"}
+    source = _DIFFERENCES.format(**parts, **tests)
+    return compile_functions(f"{table.schema.name} differences", source, scope)["differences"]
+
+
+def _pieces(table: "Table") -> tuple[dict[str, Any], dict[str, Any]]:
+    """The globals of the compiled functions, and the text for the gaps in their source."""
     schema, pages = table.schema, table.pages
     columns = range(table.first_field, table.first_field + len(schema.fields))
     scope: dict[str, Any] = {"pages": pages.list, "writable": pages.writable, "put_slowly": table.put_and_index}
@@ -76,7 +107,7 @@ def compile_accessors(table: "Table") -> dict[str, Any]:
     else:
         scope |= {"row_of": table.rows.get}
         locate = "row_of(key, -1)"
-    parts = {
+    parts: dict[str, Any] = {
         "bits": pages.bits,
         "mask": pages.mask,
         "views": tuple_of(f"v{column}" for column in range(len(schema.columns))),
@@ -90,5 +121,5 @@ def compile_accessors(table: "Table") -> dict[str, Any]:
         write += f"    {store}\n"
     cells = [f"v{column}[row]" for column in columns]
     construct = table.codec.constructor(cells)
-    source = _SOURCE.format(id=table.id, locate=locate, read=tuple_of(cells), construct=construct, write=write, **parts)
-    return compile_functions(f"{schema.name} accessors", source, scope)
+    parts |= {"id": table.id, "locate": locate, "read": tuple_of(cells), "construct": construct, "write": write}
+    return scope, parts

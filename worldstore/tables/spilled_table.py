@@ -57,10 +57,11 @@ class SpilledTable(Table):
         cells = self._read(key)
         return None if cells is None else self.unpack(cells)
 
-    def _differences(self, pending: dict[Cell, Cells | None], found: list[tuple[int, Cell, Cells | None]]) -> None:
+    def _differences(self, pending: dict[Cell, Cells | None], found: list[tuple[int, Cell, Cells | None]]) -> bool:
         for key, cells in pending.items():
             if self.has(key) if cells is None else cells != self._read(key):
                 found.append((self.id, key, cells))
+        return False
 
     def _put(self, key: Cell, cells: Cells | None) -> None:
         before = self._read_held(key)

@@ -12,7 +12,7 @@ from worldstore.declare.schema import TableSchema
 from worldstore.declare.types import Cell, Cells
 from worldstore.declare.values import StaticKeys
 from worldstore.tables import grid
-from worldstore.tables.accessors import compile_accessors
+from worldstore.tables.accessors import Sieve, compile_accessors, compile_differences
 from worldstore.tables.chunk_tree import ChunkTree
 from worldstore.tables.index import Index
 from worldstore.tables.pages import Page, Pages, Rows, as_range
@@ -33,8 +33,11 @@ class Table:
     fetch: Callable[[Cell], Any]
     """`unpack` of `read`, in one step."""
     has: Callable[[Cell], bool]
-    differences: Callable[[dict[Cell, Cells | None], list[tuple[int, Cell, Cells | None]]], None]
-    """Add to the list this table's id, the key and the cells of each pending row that is not as committed."""
+    differences: Callable[[dict[Cell, Cells | None], list[tuple[int, Cell, Cells | None]]], bool]
+    """Add to the list this table's id, the key and the cells of each pending row that is not as committed.
+
+    Gives whether one of those, as it was or will be, is caught by the sieve: see `sift`.
+    """
     put: Callable[[Cell, Cells | None], None]
     """Insert or replace a row, or with `None` delete one that exists."""
 
@@ -51,13 +54,21 @@ class Table:
         self.chunks = ChunkTree(len(schema.spatial.axes)) if schema.spatial else None
         accessors = compile_accessors(self)
         self.read, self._read_row, self._write_row = accessors["read"], accessors["read_row"], accessors["write_row"]
-        self.fetch, self.has, self.differences = accessors["fetch"], accessors["has"], accessors["differences"]
+        self.fetch, self.has = accessors["fetch"], accessors["has"]
+        self.differences = compile_differences(self, {})
         # An update never changes a primary key, so that index alone does not need the slow way.
         plain = self.chunks is None and all(index.columns == schema.primary_key for index in schema.indexes)
         self.put = accessors["put"] if plain else self.put_and_index
 
     def __len__(self) -> int:
         return self.pages.count
+
+    def sift(self, sieve: Sieve | None) -> None:
+        """`differences` has the old and the new row in hand, so there a watcher's test is nearly free.
+
+        A new table catches no change, and `None` catches all.
+        """
+        self.differences = compile_differences(self, sieve)
 
     @property
     def row_map(self) -> RowMap:
