@@ -59,13 +59,12 @@ def test_a_call_refused_at_shutdown_is_sent_again_under_its_number(protocol):
     assert not second.done()
 
 
-@pytest.mark.parametrize(("schema_hash", "code"), [("", "unknown_reducer"), ("another", "outcome_unknown")])
-def test_a_repeat_that_a_changed_world_refuses_may_have_taken_effect(protocol, schema_hash, code):
+def test_a_repeat_gets_the_answer_that_the_server_gives_it(protocol):
     protocol.call("a", {}, future := Future())
     receive(protocol)
     connect(protocol)
-    receive(protocol, {**RESET, "schema_hash": schema_hash}, error(1, 404, "unknown_reducer"))
-    assert future.exception(0).code == code
+    receive(protocol, {**RESET, "schema_hash": "another"}, error(1, 404, "unknown_reducer"))
+    assert future.exception(0).code == "unknown_reducer"
 
 
 def test_a_reply_that_overtakes_a_renewal_waits_for_the_cache(protocol):

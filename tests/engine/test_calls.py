@@ -262,3 +262,17 @@ def test_many_threads_lose_no_update(tmp_path):
     with ws.World.open(MODULE, tmp_path) as world, ThreadPoolExecutor(8) as pool:
         list(pool.map(trade, range(8)))
         assert (paid(world), world.tx) == (0, 1 + 8 * 40 * 2)
+
+
+def test_a_repeat_gets_its_first_reply_from_code_that_would_refuse_it(tmp_path):
+    def send(world):
+        gateway, alice = Gateway(world), Caller(ALICE)
+        batches = [gateway.batch(alice, payments(1, 2), atomic=atomic, key=str(atomic)) for atomic in (True, False)]
+        return gateway.call(alice, "pay", {"amount": 3}, "once"), batches
+
+    with ws.World.open(MODULE, tmp_path) as world:
+        first = send(world)
+    with ws.World.open(ws.Module(Position, Purse, Label, ws.Archetype("test:merchant", Purse(100))), tmp_path) as world:
+        assert (send(world), paid(world)) == (first, 9)
+        with refused("unknown_reducer"):
+            Gateway(world).call(Caller(ALICE), "pay", {"amount": 3}, "new")

@@ -58,12 +58,18 @@ def given_token(token: str | None) -> str | None:
 
 def _through_holder(url: str, folder: Path, token: str | None) -> AbstractContextManager[Connection]:
     from worldstore.cli.remote import Remote
-    from worldstore.server.tokens import ADMIN_TOKEN_VARIABLE, read_admin_token
 
     if token is not None:
         return Remote(url, token, direct=True)
-    hint = f"Set {ADMIN_TOKEN_VARIABLE} as it was when the server started, or give --token."
-    admin_token = read_admin_token(folder)
-    if admin_token is None:
-        raise Unauthorized("missing_token", f"The server at {url} holds {folder}, which has no admin token.", hint)
+    admin_token, hint = holders_admin_token(folder, url)
     return Remote(url, admin_token, direct=True, token_hint=hint)
+
+
+def holders_admin_token(folder: Path, url: str) -> tuple[str, str]:
+    """The token, and the hint for when the server refuses it."""
+    from worldstore.server.tokens import ADMIN_TOKEN_VARIABLE, read_admin_token
+
+    hint = f"Set {ADMIN_TOKEN_VARIABLE} as it was when the server started, or give --token."
+    if (token := read_admin_token(folder)) is None:
+        raise Unauthorized("missing_token", f"The server at {url} holds {folder}, which has no admin token.", hint)
+    return token, hint

@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from worldstore.cli import inputs
-from worldstore.cli.connecting import given_token
+from worldstore.cli.connecting import given_token, holders_admin_token
 from worldstore.cli.opening import data_folder, holder_url
 from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
 from worldstore.cli.reporting import reporting
-from worldstore.errors import Error, FolderLocked, Unauthorized
+from worldstore.errors import Error, FolderLocked
 from worldstore.storage.lock import FolderLock, read_holder
 
 
@@ -38,7 +38,7 @@ def subscribe(
         if url is None:
             folder = data_folder(world, data)
             url = _server_of(folder)
-            token = _admin_token(folder, url) if token is None else token
+            token = holders_admin_token(folder, url)[0] if token is None else token
         follow(url, token, request, count, direct=direct, as_json=as_json)
 
 
@@ -51,12 +51,3 @@ def _server_of(folder: Path) -> str:
             return url
     message = f"subscribe needs a running server, and none holds {folder}."
     raise Error("no_server", message, "Start one with `worldstore serve`, or give --url.")
-
-
-def _admin_token(folder: Path, url: str) -> str:
-    from worldstore.server.tokens import ADMIN_TOKEN_VARIABLE, read_admin_token
-
-    if (token := read_admin_token(folder)) is None:
-        hint = f"Set {ADMIN_TOKEN_VARIABLE} as it was when the server started, or give --token."
-        raise Unauthorized("missing_token", f"The server at {url} holds {folder}, which has no admin token.", hint)
-    return token

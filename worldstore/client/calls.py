@@ -24,8 +24,6 @@ class Call:
     """It is running from when the call is first sent, so cancelling succeeds only if the call will never run."""
     seq: int = 0
     times_sent: int = 0
-    hashes: tuple[str, str] | None = None
-    """The world's, of schema and data, when it was first sent."""
 
 
 def unanswered(future: Future[Any], reason: str) -> Error:

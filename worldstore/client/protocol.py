@@ -92,7 +92,6 @@ class Protocol:
         outbox, self._outbox = self._outbox, []
         yield from outbox
         for call, message in self.calls.to_send(limits["calls_per_connection"]):
-            call.hashes = call.hashes or self._hashes()
             try:
                 yield self.format.encode_request(message, limits["frame_bytes"])
             except Error as error:
@@ -191,19 +190,9 @@ class Protocol:
             if message["type"] == "result":
                 call.future.set_result(self.signatures.result(call.reducer, message["result"]))
             else:
-                call.future.set_exception(self._failure(call, message))
+                call.future.set_exception(failures.from_json(message["status"], message["error"]))
             if self.calls.needs_new_session:
                 raise failures.Unavailable("session_ended", "The session has used all its numbers.")
-
-    def _failure(self, call: Call, answer: Message) -> Error:
-        """The server checks a repeat before it looks for the first result, and a changed world may refuse it there."""
-        error = failures.from_json(answer["status"], answer["error"])
-        if call.times_sent > 1 and call.hashes != self._hashes() and error.status in (403, 404, 422):
-            return unanswered(call.future, f"the world has changed, and refuses its repeat. {error.message}")
-        return error
-
-    def _hashes(self) -> tuple[str, str]:
-        return self.greeting["schema_hash"], self.greeting["data_hash"]
 
     def _end_subscription(self, id: int, error: Error) -> None:
         if (subscription := self._subscriptions.get(id)) is not None:

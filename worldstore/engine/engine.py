@@ -304,11 +304,11 @@ class Engine:
         with self._lock:
             self._check_open()
 
-    def check_key(self, caller: Caller, key: idempotency.RequestKey) -> None:
-        """Raise if the key was used for another request."""
+    def recall(self, caller: Caller, key: idempotency.RequestKey) -> tuple[int, list[Any]] | None:
+        """The transaction and JSON results that a repeat would get. Raises if the key was used for another request."""
         with self.viewing() as work:
             work.caller, work.now = caller, self.now()
-            idempotency.recall(work, key)
+            return idempotency.recall(work, key)
 
     def close(self) -> State | None:
         """Take no more calls. Gives the final state, the first time."""

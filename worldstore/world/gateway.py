@@ -79,11 +79,13 @@ class Gateway:
             except Error as error:
                 if self._engine.reducers is not reducers:
                     return self.batch(caller, calls, atomic=True, key=key)
+                if request is not None and (first := self._engine.recall(caller, request)):
+                    return [(first[0], result) for result in first[1]]
                 redact(error, self._engine, caller)
                 raise
             return [(tx, result) for result in results]
         if request is not None:
-            self._engine.check_key(caller, request)
+            self._engine.recall(caller, request)
         outcomes: list[Outcome | Error] = []
         for position, call in enumerate(calls):
             try:
@@ -96,17 +98,21 @@ class Gateway:
         return outcomes
 
     def _call(self, caller: Caller, name: str, arguments: Any, key: RequestKey | None) -> Outcome:
-        reducer = self._runtime.permitted[caller.admin][name]
+        permitted = self._runtime.permitted
         try:
+            reducer = permitted[caller.admin][name]
             bound = reducer.bind_json(arguments)
             if key is None:
                 tx, _, result = self._engine.call(reducer, bound, caller)
                 return tx, result
             tx, _, results = self._engine.call_together([(reducer, bound)], caller, key, batch=False)
         except Error as error:
-            if self._runtime.permitted[caller.admin].get(name) is not reducer:
+            if self._runtime.permitted is not permitted:
                 # It was waiting for the lock while its code was replaced.
                 return self._call(caller, name, arguments, key)
+            if key is not None and (first := self._engine.recall(caller, key)):
+                # Newer code or data may refuse a repeat of a call that has taken effect.
+                return first[0], first[1][0]
             redact(error, self._engine, caller)
             raise
         return tx, results[0]
