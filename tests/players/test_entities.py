@@ -75,3 +75,51 @@ def test_an_archived_player_returns_and_a_despawned_one_starts_anew(world):
     assert len(world._engine.state.by_name["_away"]) == world.sql("from players").num_rows == 0
     with world.connect(ANN) as player:
         assert (player.call(me), around(world)) == (3, [3, 4])
+
+
+def test_a_restored_entity_is_its_players_again_unless_they_have_another(tmp_path):
+    finding = ws.on_add(Purse)(lambda tx, entity: tx.player(tx.owner(entity)))
+    with ws.World.open(module(finding), tmp_path) as world:
+        ann, then = world.as_caller(ANN).call(me), world.tx
+        world.call("world.despawn", entity=ann)
+        for entity in (ann, 2):
+            world.restore_entity(entity, then)
+        assert (world.as_caller(ANN).call(me), around(world), world.verify()) == (ann, [], [])
+        world.call("world.despawn", entity=ann)
+        with world.connect(ANN) as player:
+            world.restore_entity(ann, then)
+            assert player.call(me) == 3
+            world.call("world.despawn", entity=3)
+            world.restore_entity(ann, then)
+            assert (player.call(me), around(world), world.verify()) == (ann, [ann], [])
+
+
+def test_a_restored_child_is_away_if_its_parent_is(tmp_path):
+    with ws.World.open(module(), tmp_path) as world:
+        ann, carried = world.as_caller(ANN).call(me), world.tx
+        with world.transaction() as tx:
+            tx.detach(lamp := tx.child(ann, "lamp"))
+            moth = tx.spawn(Position(), parent=lamp)
+        for moment, present in ((carried, []), (world.tx, [lamp, moth])):
+            world.restore_entity(lamp, moment)
+            assert (around(world), world.verify()) == (present, [])
+
+
+@pytest.mark.parametrize(
+    ("table", "entity", "cells", "problem"),
+    [
+        ("_players", 77, (BOB,), "_players: entity 77 has a row"),
+        ("_away", 77, (), "_away: entity 77 has a row"),
+        ("_players", 2, (ANN,), "has 2 entities"),
+        ("_players", 3, (BOB,), "entity 3 is not away"),
+        ("_away", 2, None, "entity 2 is not away"),
+        ("_away", 3, (), "entity 3 is away"),
+    ],
+)
+def test_verify_finds_wrong_players_and_away_marks(table, entity, cells, problem):
+    with ws.World.memory(module()) as world:
+        world.as_caller(ANN).call(me)
+        world.call("world.spawn")
+        world._engine.state.by_name[table].put(entity, cells)
+        (found,) = world.verify()
+        assert problem in found

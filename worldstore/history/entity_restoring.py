@@ -5,7 +5,7 @@ from typing import Any
 
 from worldstore.catalog.composition import Components, replaced
 from worldstore.declare.marks import OnDelete
-from worldstore.engine import archived, family, following, kinds, reshaping, reviving
+from worldstore.engine import archived, away, family, following, kinds, players, reshaping, reviving
 from worldstore.engine.kinds import Kind
 from worldstore.engine.records import without_extra
 from worldstore.engine.references import is_despawned
@@ -38,7 +38,15 @@ def entity_at(past: WriteSet, entity: int) -> tuple[Planned, tuple[Any, ...] | N
     return planned, past.templates.read(kind.definition)
 
 
-def put_back(work: WriteSet, was: Planned, template: tuple[Any, ...] | None, named: Sequence[Any] | None) -> None:
+def player_at(past: WriteSet, entity: int) -> str | None:
+    """The identity whose entity it was."""
+    cells = past.read(past.players, entity)
+    return None if cells is None else str(cells[0])
+
+
+def put_back(
+    work: WriteSet, was: Planned, template: tuple[Any, ...] | None, player: str | None, named: Sequence[Any] | None
+) -> None:
     """The whole entity, which may have been despawned or archived, or the `named` components of a live one."""
     entity = was.entity
     if named is None and work.has(work.archived, entity):
@@ -49,6 +57,10 @@ def put_back(work: WriteSet, was: Planned, template: tuple[Any, ...] | None, nam
     wanted = _checked(work, entity, {t.schema: was.components[t.schema] for t in tables if t.schema in was.components})
     if named is None:
         _put_back_bookkeeping(work, was, template)
+        # Before any hook, which could otherwise give the identity a new entity.
+        if player is not None and players.find(work, player) is None and not work.has(work.players, entity):
+            players.register(work, player, entity)
+        away.follow_parents(work, [entity])
     for table in tables:
         if table.schema not in wanted:
             reshaping.remove_component(work, table, entity)

@@ -15,6 +15,7 @@ from worldstore.history.progress import Progress, stepping
 from worldstore.history.snapshots import Snapshots
 from worldstore.history.verifying_archive import archive_checks
 from worldstore.history.verifying_archived import check_archived
+from worldstore.history.verifying_players import check_players
 from worldstore.storage import checkpoint, manifest, segment
 from worldstore.storage.data_folder import DataFolder, as_storage_error
 from worldstore.tables import grid
@@ -31,7 +32,11 @@ def verify(engine: Engine, snapshots: Snapshots | None, progress: Progress) -> l
     with engine.reading() as state:
         names = list(state.by_name)
     checks: list[Check] = [partial(_check_table, engine, name) for name in names]
-    checks += [partial(_check_static_references, engine), partial(check_archived, engine)]
+    checks += [
+        partial(_check_static_references, engine),
+        partial(check_archived, engine),
+        partial(check_players, engine),
+    ]
     if snapshots is not None:
         checks += [*_file_checks(engine.stored, snapshots), *archive_checks(engine)]
     problems: list[str] = []

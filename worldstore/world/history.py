@@ -194,6 +194,7 @@ class History:
         state, lacking = self._state_at(to, strict=False)
         with engine.detached(state).viewing() as then:
             was, template = entity_restoring.entity_at(then, id)
+            player = entity_restoring.player_at(then, id)
         outcome: dict[str, Any] = {"entity_id": str(id), "source_tx": state.tx, "dry_run": dry_run}
 
         def put_back(tx: Transaction) -> None:
@@ -201,7 +202,7 @@ class History:
             for name, cells in carrying.present_cells(work.state, id, lacking & work.components.keys()).items():
                 was.components[work.components[name].schema] = cells
             outcome["revived"] = work.read(work.entities, id) is None
-            entity_restoring.put_back(work, was, template, named)
+            entity_restoring.put_back(work, was, template, player, named)
             run_event_hooks(work, tx)  # They may change the entity, or refuse.
             outcome["changes"] = entity_restoring.describe(work, id)
             if dry_run:
