@@ -1,12 +1,13 @@
 """Schedules through restarts, crashes, restores and changes of code."""
 
+from enum import Enum
 from typing import Annotated
 
 import pytest
 
 import worldstore as ws
-from tests.migrate.saves import record, was
-from tests.schedules.clockwork import crashed, module, note, rows, runs, schedule
+from tests.migrate.saves import Save, component, record, was
+from tests.schedules.clockwork import Run, crashed, module, note, rows, runs, schedule
 from worldstore.world.gateway import Gateway
 
 
@@ -158,3 +159,62 @@ def test_two_parameters_cannot_have_one_former_name():
 
     with pytest.raises(ws.InvalidWorld, match="also marked as renamed"):
         module(twice)
+
+
+@pytest.mark.parametrize("history", [True, False])
+def test_arguments_stay_readable_through_a_migration(tmp_path, clock, history):
+    save, few, many = Save(tmp_path), Enum("Ore", "tin"), Enum("Ore", "gold tin")
+    old, new = component("Vein", left=(ws.u32, 1)), component("Vein", size=(was(ws.u64, "left"), 1))
+
+    @ws.reducer(name="mine", history=history)
+    def before(tx: ws.Transaction, vein: ws.Entity, count: ws.u32, ore: few, share: ws.i32) -> None:
+        raise AssertionError
+
+    @ws.reducer(name="mine", history=history)
+    def after(tx: ws.Transaction, vein: ws.Entity | None, count: ws.u64, ore: many, share: float) -> None:
+        note(tx, f"{tx.get(vein, new).size} {count} {ore.name} {share}")
+
+    with ws.World.open(save.module(Run, old, before), save.data, clock=clock) as world:
+        with world.transaction() as tx:
+            tx.schedule(before, {"vein": tx.spawn(old()), "count": 2, "ore": few.tin, "share": 3}, after=1)
+        world.snapshots.create("then")
+    save.write("0001_richer", 'm.sql("update vein set size = 9")')
+    with ws.World.open(save.module(Run, new, after), save.data, clock=clock) as world:
+        assert (world.advance(1), runs(world, "label")) == (1, ["9 2 tin 3.0"])
+        world.restore("then")
+        assert (world.advance(1), runs(world, "label")) == (1, ["9 2 tin 3.0"])
+
+
+@pytest.mark.parametrize("kind", [str, int])
+def test_pending_arguments_turn_private_with_their_reducer_and_no_error_quotes_them(tmp_path, clock, kind):
+    @ws.reducer(name="whisper", history=False)
+    def private(tx: ws.Transaction, label: kind) -> None:
+        pass
+
+    @ws.reducer(name="whisper")
+    def public(tx: ws.Transaction, label: str = "") -> None:
+        pass
+
+    with ws.World.open(module(public), tmp_path, clock=clock) as world:
+        schedule(world, public, {"label": "secret"}, every=1)
+    with ws.World.open(module(private), tmp_path, clock=clock) as world:
+        assert rows(world, "held") == [(kind is int,)]
+        assert "secret" not in str(rows(world, "*"))
+    with ws.World.open(module(public), tmp_path, clock=clock) as world:
+        assert rows(world, "held, arguments") == [(False, '{"label":"secret"}')]
+
+
+def test_the_size_limit_stops_neither_the_note_of_a_failure_nor_the_start(tmp_path, clock):
+    @ws.reducer
+    def broken(tx: ws.Transaction, text: str = "") -> None:
+        raise ValueError
+
+    limits = {"transaction_bytes": 4096}
+    with ws.World.open(module(broken, limits=limits), tmp_path, clock=clock) as world:
+        schedule(world, broken, {"text": '"' * 1500}, after=1)
+        schedule(world, note, after=2)
+        assert (world.advance(2), runs(world)) == (2, [2000])
+        for _ in range(2):
+            schedule(world, broken, {"text": "." * 3000}, after=1)
+    with ws.World.open(module(limits=limits), tmp_path, clock=clock) as world:
+        assert rows(world, "held") == [(True,), (True,)]

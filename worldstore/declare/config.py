@@ -14,6 +14,7 @@ from worldstore.errors import Diagnostic, InvalidWorld, quote, suggest
 
 MIB = 1 << 20
 MAX_FILE_BYTES = MIB
+MAX_TRANSACTION_BYTES = 2048 * MIB
 
 Count = Annotated[int, Field(gt=0, le=2**48)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
@@ -47,7 +48,7 @@ class Limits(_Section):
     memory_bytes: Count | None = None
     body_bytes: Count = 8 * MIB
     batch_calls: Count = 10_000
-    transaction_bytes: Annotated[int, Field(gt=0, le=2048 * MIB)] = 1024 * MIB
+    transaction_bytes: Annotated[int, Field(gt=0, le=MAX_TRANSACTION_BYTES)] = 1024 * MIB
     spawn_count: Annotated[int, Field(gt=0, le=2**30)] = 10_000_000
     events_per_transaction: Count = 100_000
     spatial_pairs: Count = 50_000_000

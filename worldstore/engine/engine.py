@@ -13,6 +13,7 @@ from typing import Any, Protocol
 
 from worldstore.catalog.catalog import Catalog
 from worldstore.changes.commit import ColumnChange, Commit, RowChange
+from worldstore.declare.config import MAX_TRANSACTION_BYTES
 from worldstore.declare.module import Module
 from worldstore.declare.stored import StoredSchema, stored_schema, stored_tables
 from worldstore.declare.values import same
@@ -432,7 +433,9 @@ class Engine:
         return commit.tx
 
     def _admit(self, commit: Commit, record_bytes: int, own: bool) -> None:
-        if record_bytes > (limit := self.module.config.limits.transaction_bytes):
+        # Nobody can split the engine's own, and refusing one would stop every schedule, or keep the world from opening.
+        limit = MAX_TRANSACTION_BYTES if own else self.module.config.limits.transaction_bytes
+        if record_bytes > limit:
             message = f"The transaction takes {record_bytes} bytes, and the limit is {limit}."
             raise LimitExceeded("transaction_too_large", message, "Split it, or raise limits.transaction_bytes.")
         if self.ceiling is not None:

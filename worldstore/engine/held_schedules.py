@@ -9,7 +9,7 @@ from worldstore.engine import schedules, stored_arguments
 from worldstore.engine.reducer import Bound, Reducer
 from worldstore.engine.schedules import Schedule
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import Error, NotFound, ReducerFailed, printable
+from worldstore.errors import Error, InvalidArguments, NotFound, ReducerFailed, printable
 from worldstore.storage.state import State
 from worldstore.tables.index import Span
 
@@ -24,9 +24,12 @@ def bind(work: WriteSet, row: Schedule) -> tuple[Reducer, dict[str, Any], Bound]
     arguments = stored_arguments.from_text(reducer, text)
     try:
         return reducer, arguments, reducer.bind_json(arguments)
-    except Error:
-        raise
     except Exception as error:  # A record's defaults and its `__post_init__` are the world's code.
+        if not reducer.schema.history:  # The message may quote them, and a held row goes into the archive.
+            code = error.code if isinstance(error, Error) else "reducer_failed"
+            raise InvalidArguments(code, f"Its arguments, which have history=False, do not fit ({code}).") from error
+        if isinstance(error, Error):
+            raise
         message = printable(f"Making its arguments raised {type(error).__name__}: {error}")
         raise ReducerFailed("reducer_failed", message) from error
 
@@ -38,7 +41,11 @@ def check(work: WriteSet, id: int) -> None:
     try:
         reducer, arguments, _ = bind(work, row)
     except Error as error:
-        schedules.write(work, row._replace(held=True, error=error.message))
+        row = row._replace(held=True, error=error.message)
+        if (found := work.reducers().get(row.reducer)) and not found.schema.history and row.arguments is not None:
+            schedules.write_call(work, row, found, row.arguments)
+        else:
+            schedules.write(work, row)
     else:
         row = row._replace(held=False, error=None) if row.held else row
         schedules.write_call(work, row, reducer, msgspec.json.encode(arguments).decode())

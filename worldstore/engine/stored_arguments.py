@@ -26,11 +26,15 @@ def from_text(reducer: Reducer, text: str) -> dict[str, Any]:
 
 @lru_cache(maxsize=1024)
 def signature(schema: ReducerSchema) -> bytes:
-    """It changes whenever stored arguments may have stopped fitting, short of a static key that has gone."""
+    """It changes whenever stored arguments may have stopped fitting, short of a static key that has gone.
+
+    It also changes with `history`, which decides where they are kept.
+    """
     parameters = [(field.name, stored_type(field.type), field.default is None) for field in schema.parameters]
     records = (kind for field in schema.parameters for kind in t.walk(field.type) if isinstance(kind, t.RecordType))
     required = [field.default is None for record in records for field in record.fields]
-    return hashlib.sha256(msgspec.json.encode([parameters, required])).digest()[:8]
+    parts = [parameters, required, *(() if schema.history else ("private",))]
+    return hashlib.sha256(msgspec.json.encode(parts)).digest()[:8]
 
 
 def _renamed_fields(fields: Sequence[t.Field], stored: dict[str, Any]) -> dict[str, Any]:
