@@ -123,3 +123,26 @@ def test_verify_finds_wrong_players_and_away_marks(table, entity, cells, problem
         world._engine.state.by_name[table].put(entity, cells)
         (found,) = world.verify()
         assert problem in found
+
+
+def test_a_player_outlasts_the_session_entity_that_carried_them(tmp_path):
+    with ws.World.open(module(), tmp_path) as world:
+        ann, bob = (world.as_caller(who).call(me) for who in (ANN, BOB))
+        with world.transaction() as tx:
+            tx.attach(ann, tx.spawn(parent=tx.spawn(persistence="Session")))
+            tx.attach(bob, ann)
+    with ws.World.open(module(), tmp_path) as world, world.transaction() as tx:
+        assert (tx.player(ANN), tx.parent(ann), tx.parent(bob), len(tx.query(Position))) == (ann, None, ann, 4)
+
+
+def test_a_player_archetype_that_leaves_a_field_to_the_spawn_is_refused_at_the_start():
+    class Spot(ws.Component, spatial=("x", "z")):
+        x: float
+        z: float
+
+    def opened(**fields):
+        return ws.World.memory(ws.Module(Spot, ws.Archetype("a:b", ws.patch(Spot, **fields)), player_archetype="a:b"))
+
+    opened(x=1.0, z=1.0).close()
+    with pytest.raises(ws.InvalidWorld, match=r"player_archetype.*Spot\.x has no default"):
+        opened()

@@ -4,6 +4,7 @@ import gc
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from worldstore.catalog.archetypes.edits import Assign, Edit
@@ -18,7 +19,7 @@ from worldstore.declare.loader import relative_to
 from worldstore.declare.module import Module
 from worldstore.declare.problems import Problems
 from worldstore.declare.table_builder import wrong_default
-from worldstore.errors import Diagnostic, InvalidWorld, quote, suggest
+from worldstore.errors import Diagnostic, InvalidArguments, InvalidWorld, quote, suggest
 
 
 class Catalog:
@@ -32,7 +33,7 @@ class Catalog:
         with _collector_paused():
             self.definitions = resolve(module, data, self.composer, report)
         if data is not None:
-            _check_player_archetype(module, self.definitions, report)
+            _check_player_archetype(module, self.definitions, self.composer, report)
         found = sorted(report.found.values(), key=lambda found: (found.file or "", found.line or 0, found.column or 0))
         self.warnings = relative_to(module.folder, found) if module.folder else found
         if data is None or report.errors:
@@ -88,17 +89,26 @@ def _load_static_data(module: Module, report: Report) -> StaticData | None:
     return data
 
 
-def _check_player_archetype(module: Module, definitions: dict[str, Definition], report: Report) -> None:
-    id = module.config.player_archetype
-    if id is not None and (id not in definitions or definitions[id].settings["abstract"].value):
-        file = str(module.folder / "world.toml") if module.folder else None
-        message, repair = (
-            f"There is no archetype {quote(id)} that can be spawned.",
-            suggest(id, definitions.keys() - {id}),
-        )
+def _check_player_archetype(
+    module: Module, definitions: dict[str, Definition], composer: Composer, report: Report
+) -> None:
+    if (id := module.config.player_archetype) is None:
+        return
+    file = str(module.folder / "world.toml") if module.folder else None
+    problem = partial(Diagnostic, file=file, object="player_archetype")
+    if id not in definitions or definitions[id].settings["abstract"].value:
+        message = f"There is no archetype {quote(id)} that can be spawned."
         report.include(
-            Diagnostic(code="unknown_archetype", file=file, object="player_archetype", message=message, repair=repair)
+            problem(code="unknown_archetype", message=message, repair=suggest(id, definitions.keys() - {id}))
         )
+        return
+    try:
+        for template in () if report.errors else definitions[id].candidates(None):
+            composer.compose(template.components, (), {"seed": (0,)})
+    except InvalidArguments as error:
+        if error.code == "missing_field":  # Any other is about the made-up seed.
+            repair = f"Give it a value in {id}: a player is spawned with no position and no patch."
+            report.include(problem(code=error.code, message=error.message, repair=repair))
 
 
 def _describe(definition: Definition) -> list[Any]:

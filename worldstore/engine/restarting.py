@@ -31,10 +31,22 @@ def end_session(work: WriteSet, spared: set[int]) -> None:
     _drop_archived_extras(work, leaving)
     offline.drop_extras(work)
     if doomed := [entity for entity in _session_entities(work) if entity not in spared]:
+        _detach_players(work, set(doomed))
         despawning.despawn_many(work, as_entities(doomed))
     despawned = work.extras.despawned if work.extras else []
     if named := {entity for rule in work.rules.restricting for entity, _ in rows_naming(work, rule, despawned)}:
         raise StillNamed(named)
+
+
+def _detach_players(work: WriteSet, doomed: set[int]) -> None:
+    """A player who logged out on a mount or in a boat must not go with it."""
+    entities = work.entities_with(work.players)
+    for player in entities[work.contains_many(work.parents, entities)].tolist():
+        above = work.read(work.parents, player)
+        while above is not None and above[0] not in doomed and not work.has(work.players, above[0]):
+            above = work.read(work.parents, above[0])
+        if above is not None and above[0] in doomed:
+            work.write(work.parents, player, None)
 
 
 def _session_entities(work: WriteSet) -> list[int]:
