@@ -146,3 +146,27 @@ def test_a_player_archetype_that_leaves_a_field_to_the_spawn_is_refused_at_the_s
     opened(x=1.0, z=1.0).close()
     with pytest.raises(ws.InvalidWorld, match=r"player_archetype.*Spot\.x has no default"):
         opened()
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda tx: tx.player(BOB),
+        lambda tx: tx.connections(BOB[:40]),
+        lambda tx: [tx.import_player(tx.export_player(tx.caller), BOB) for _ in range(2)],
+        lambda tx: tx.schedule("world.despawn", {"entity": BOB}, after=1),
+        lambda tx: tx.schedule(me, after=BOB),
+    ],
+)
+def test_an_error_about_a_player_or_a_schedule_quotes_no_value_to_a_client(attempt):
+    @ws.reducer(public=True)
+    def act(tx: ws.Transaction) -> None:
+        attempt(tx)
+
+    with ws.World.memory(module(act)) as world:
+        ann = world.as_caller(ANN)
+        with pytest.raises(ws.Error, match=BOB[:8]), ann._engine.transaction(ann._caller) as tx:
+            attempt(tx)
+        with pytest.raises(ws.Error) as caught:
+            ann.call(act)
+        assert BOB[:8] not in str(caught.value)

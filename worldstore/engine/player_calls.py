@@ -7,6 +7,7 @@ from worldstore.declare.identity import Identity
 from worldstore.declare.marks import Entity
 from worldstore.engine import player_records, players
 from worldstore.engine.archive_calls import ArchiveCalls
+from worldstore.errors import InvalidArguments
 
 
 class PlayerCalls(ArchiveCalls):
@@ -39,4 +40,7 @@ class PlayerCalls(ArchiveCalls):
 
 
 def _cell(identity: str) -> str:
-    return str.__str__(Identity(identity))
+    try:
+        return str.__str__(Identity(identity))
+    except InvalidArguments as error:
+        raise error._quoting("_players", "An identity is 32 bytes or 64 hex digits.") from None

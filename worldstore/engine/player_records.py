@@ -57,7 +57,8 @@ def import_(work: WriteSet, given: Any, identity: str | None, *, replace: bool) 
     existing = players.find(work, identity)
     if existing is not None and not replace:
         message = f"The identity {identity} already has entity {existing}."
-        raise ConstraintViolation("player_exists", message, "Pass replace=True to put the record in its place.")
+        error = ConstraintViolation("player_exists", message, "Pass replace=True to put the record in its place.")
+        raise error._quoting("_players", "The identity already has an entity.")
     if existing is not None:
         work.check_live(existing)
     first, old_ids = spawning.next_entity(work), [int(each.entity_id) for each in record.entities]

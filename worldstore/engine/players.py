@@ -32,7 +32,8 @@ def get(work: WriteSet, identity: str) -> int:
         return entity
     check_can_play(work, identity)
     hint = "An identity gets one when it first connects. tx.find_player gives None instead."
-    raise NotFound("unknown_player", f"The identity {identity} has no player entity.", hint)
+    error = NotFound("unknown_player", f"The identity {identity} has no player entity.", hint)
+    raise error._quoting("_players", "The identity has no player entity.")
 
 
 def check_can_play(work: WriteSet, identity: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from worldstore.engine import schedules
 from worldstore.engine.player_calls import PlayerCalls
+from worldstore.errors import InvalidArguments
 
 
 class ScheduleCalls(PlayerCalls):
@@ -31,7 +32,10 @@ class ScheduleCalls(PlayerCalls):
 
         A `key` has at most one schedule, and scheduling the same call under it again changes nothing.
         """
-        return schedules.schedule(self._work, reducer, args, schedules.timing(self._work, after, at, every), key)
+        try:
+            return schedules.schedule(self._work, reducer, args, schedules.timing(self._work, after, at, every), key)
+        except InvalidArguments as error:  # What it quotes may have come from any row.
+            raise error._quoting("_schedules", "The arguments, time or key of a schedule do not fit.") from None
 
     def cancel(self, schedule: int | str) -> bool:
         """End a schedule, given its id or its key. Returns whether there was one."""
