@@ -150,6 +150,7 @@ def test_parameters(things, where, params):
         ("from thing where n in (select 1)", "a subquery"),
         ("from thing where random() > 0.5", "calls 'random'"),
         ("from thing where 1 / n > 0", "divides"),
+        ("from thing where n / (" + " * ".join(["0." + "0" * 33 + "1"] * 11) + ") > 0", "by zero"),
         ("from thing where name = 5", "compares integer with text"),
         ("from thing where blob = 'x'", "type bytes"),
         ("from thing where n", "not true or false"),

@@ -15,6 +15,7 @@ MAX_NODES = 256
 """Of one query, without the items of its IN lists. The writer runs its filter for each row that may concern it."""
 MAX_DEPTH = 32
 MAX_LISTED = 10_000
+"""Of all its IN lists together."""
 
 _COMPARISONS = {
     "COMPARE_EQUAL": operator.eq,
@@ -44,7 +45,7 @@ class Compiler:
     def __init__(self, column: Callable[[Sequence[str]], Value], parameters: Mapping[str, Any]) -> None:
         self._column = column
         self._parameters = parameters
-        self._nodes = self._depth = 0
+        self._nodes = self._depth = self._listed = 0
         self._terms: dict[int, Terms] = {}
 
     def condition(self, node: Node) -> Value:
@@ -89,7 +90,8 @@ class Compiler:
                 get, wanted = (value := self.value(child)).get, kind == "OPERATOR_IS_NULL"
                 return derived("boolean", lambda key, cells: (get(key, cells) is None) is wanted, value)
             case {"type": "COMPARE_IN", "children": [subject, *listed]}:
-                self._nodes -= min(len(listed), MAX_LISTED)
+                self._count_listed(len(listed))
+                self._nodes -= len(listed)
                 return self._among(node, self.value(subject), list(map(self.value, listed)))
             case {"class": "FUNCTION", "qualified_name": {"path": [name]}}:
                 return self._function(node, fold(name), arguments(node))
@@ -128,9 +130,14 @@ class Compiler:
             self._terms[id(node)] = found[0][0], frozenset[t.Cell]().union(*(cells for _, cells in found))
         return value
 
+    def _count_listed(self, count: int) -> None:
+        self._listed += count
+        if self._listed > MAX_LISTED:
+            raise refusal(f"its IN lists have more than {MAX_LISTED} constants")
+
     def _among(self, node: Node, subject: Value, listed: list[Value], *, nulls_count: bool = True) -> Value:
-        if len(listed) > MAX_LISTED or any(each.sides for each in listed):
-            raise refusal(f"IN takes up to {MAX_LISTED} constants")
+        if any(each.sides for each in listed):
+            raise refusal("IN takes only constants")
         subject, *listed = meeting(subject, *listed)
         self._note_terms(node, subject, listed)
         wanted = {_ordered(each).constant for each in listed}
@@ -141,6 +148,7 @@ class Compiler:
         if name in ("contains", "list_contains") and len(given) == 2 and given[0].get("class") == "PARAMETER":
             if not isinstance(listed := self._parameter(given[0]), list):
                 raise QueryError("invalid_parameters", f"IN takes a list, not {quote(listed)}.")
+            self._count_listed(len(listed))
             return self._among(node, self.value(given[1]), list(map(values.of_parameter, listed)), nulls_count=False)
         operands = list(map(self.value, given))
         match name, operands:
@@ -196,10 +204,10 @@ def _all(conditions: list[Value], every: bool) -> Value:
 def _arithmetic(name: str, left: Value, right: Value) -> Value:
     left, right = meeting(left, right)
     if name == "/":
-        if right.sides or not right.constant:
-            raise refusal("it divides by something other than a constant, or by zero")
         if left.kind in ("integer", "decimal"):
             left, right = values.converted(left, "double"), values.converted(right, "double")
+        if right.sides or not right.constant:
+            raise refusal("it divides by something other than a constant, or by zero")
     compute, rounded = _ARITHMETIC[name], values.rounding(left.kind)
     return _of_both(left.kind, lambda one, other: rounded(compute(one, other)), left, right)
 

@@ -116,12 +116,20 @@ def rounding(kind: str) -> Callable[[Any], Any]:
     return _ROUNDING.get(kind, lambda number: number)
 
 
+def _to_f64(number: Any) -> float:
+    """Integers and decimals are exact, so a product of them can be beyond any double."""
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
+
+
 def _to_f32(number: Any) -> float:
-    double = float(number)
+    double = _to_f64(number)
     return float(np.float32(double)) if abs(double) < 3.4028235677973366e38 else double * math.inf
 
 
-_ROUNDING: dict[str, Callable[[Any], Any]] = {"float": _to_f32, "double": float}
+_ROUNDING: dict[str, Callable[[Any], Any]] = {"float": _to_f32, "double": _to_f64}
 
 
 def _parsed(text: str, kind: str) -> Any:
