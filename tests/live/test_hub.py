@@ -1,11 +1,15 @@
+import itertools
+
 import pytest
 
 import worldstore as ws
 from tests.live.cache import Watcher
 from tests.live.town import PEOPLE, Chat, Health, PartyMember, Position, town
-from worldstore.live import routing
+from worldstore.live import hub as hub_module
+from worldstore.live import query_view, routing
 from worldstore.live.area_view import Area
 from worldstore.live.event_view import Events
+from worldstore.server.failures import TooSlow
 from worldstore.server.live.replies import JSON
 from worldstore.tables.grid import pack_chunk
 
@@ -95,6 +99,70 @@ def test_an_outbox_that_nobody_empties_ends_its_subscriptions():
         for _ in range(5):
             spawn(world, 6)
         assert (len(watcher.subscriber.outbox), watcher.subscriber.overflowed, hub._views) == (2, True, {})
+
+
+def test_a_filter_beyond_any_double_resets_nobody():
+    with town() as (world, hub):
+        watcher = Watcher(hub, None)
+        id = watcher.subscribe("from health where current * " + " * ".join(["9" * 36] * 10) + " > 1e0")
+        spawn(world)
+        watcher.read()
+        assert (watcher.resets, len(watcher.rows(id))) == ([], 1)
+
+
+def test_subscriptions_that_take_the_writers_time_end_and_the_others_go_on(monkeypatch):
+    with town() as (world, hub):
+        greedy, modest, admin = (Watcher(hub, person) for person in (*PEOPLE[:2], ws.ADMIN))
+        for watcher in (greedy, admin):
+            watcher.subscribe("from health where current > 0")
+        id = modest.subscribe("from health")
+        now = [0.0]
+        settle = query_view.QueryView.settle
+
+        def slowly(view, changes):
+            now[0] += 0 if (modest.subscriber, id) in view.subscribers else 6
+            return settle(view, changes)
+
+        monkeypatch.setattr(hub_module, "perf_counter", lambda: now[0])
+        monkeypatch.setattr(query_view.QueryView, "settle", slowly)
+        for _ in range(2):
+            spawn(world)
+        assert [each.subscriber.too_costly for each in (greedy, modest, admin)] == [True, False, False]
+        assert (greedy.subscriber.views, len(modest.read()), len(modest.rows(id))) == ({}, 2, 2)
+
+
+def test_a_subscription_that_is_slow_to_start_is_refused():
+    with town(limits={"subscription_seconds": 1}) as (world, hub), pytest.MonkeyPatch.context() as patch:
+        spawn(world, 3)
+        patch.setattr(query_view, "perf_counter", itertools.count().__next__)
+        with pytest.raises(ws.Error, match="takes too long"):
+            Watcher(hub, None).subscribe("from health")
+        assert (hub._views, hub._routers) == ({}, {})
+
+
+def test_the_keys_of_a_clients_subscriptions_are_bounded_together():
+    with town(limits={"subscription_keys": 500}) as (_, hub):
+        watcher, area = Watcher(hub, None), Area(("health",), follow=1, chunks=5)
+        id = watcher.subscribe(area)
+        for wanted in ([area], ["from health where herd in ?", [*range(200)]], [Events(tags=("x" * 9000,))]):
+            with pytest.raises(ws.Error, match="subscription_keys"):
+                watcher.subscribe(*wanted)
+        watcher.unsubscribe(id)
+        watcher.subscribe(area)
+
+
+def test_lists_and_the_copies_in_one_update_are_bounded():
+    with town() as (world, hub):
+        watcher = Watcher(hub, None)
+        with pytest.raises(ws.Error, match="10000 constants"):
+            watcher.subscribe("from health where herd in $1 or current in $1", [1] * 5001)
+        watcher.subscribe("from health")
+        spawn(world, 9)
+        assert JSON.size(watcher.subscriber.outbox[0][1], 100) > 100
+        watcher.subscribe("from health")
+        spawn(world, 9)
+        with pytest.raises(TooSlow):
+            JSON.size(watcher.subscriber.outbox[0][1], 100)
 
 
 @pytest.mark.parametrize(

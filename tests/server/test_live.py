@@ -17,7 +17,7 @@ PAGE = "https://game.example"
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     limits = {"frame_bytes": 100_000, "calls_per_connection": 50, "client_queue_bytes": 200_000, "cors_origins": [PAGE]}
-    limits |= {"subscriptions_per_client": 3, "connections_per_identity": 3}
+    limits |= {"subscriptions_per_client": 3, "connections_per_identity": 3, "calls_in_flight": 120}
     with Server(tmp_path_factory.mktemp("live"), limits=limits) as running:
         yield running
         assert running.token not in running.log()
@@ -94,6 +94,18 @@ def test_nothing_is_sent_before_it_is_durable_and_calls_in_flight_are_bounded(se
         txs = [onlooker.next()["tx"] for _ in range(50)]
         assert txs == [*range(txs[0], txs[0] + 50)]
     assert server.metric("worldstore_calls_in_flight") == 0
+
+
+def test_one_identity_leaves_room_for_the_calls_of_others(server):
+    token = server.anonymous.post("/v1/identity").json()["token"]
+    with Live(server, token=token) as first, Live(server, token=token) as second, player(server) as other:
+        for live in (first, second, other):
+            live.greeted()
+        with server.disk_held():
+            for live, count, in_flight in ((first, 50, 50), (second, 50, 61), (other, 1, 62)):
+                live.send(*(call(id, "shout", words="x") for id in range(count)))
+                wait_until(lambda in_flight=in_flight: server.metric("worldstore_calls_in_flight") == in_flight)
+        assert ([second.next().get("status") for _ in range(50)].count(429), other.next()["type"]) == (39, "result")
 
 
 def test_a_session_repeats_no_call_and_forgets_those_that_are_settled(server):

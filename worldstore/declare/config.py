@@ -74,6 +74,8 @@ class Limits(_Section):
     calls_per_connection: Count = 1024
     subscriptions_per_client: Count = 1024
     subscription_rows: Count = 200_000
+    subscription_keys: Count = 250_000
+    subscription_seconds: Seconds = 5
     area_chunks: Count = 4096
     client_queue_bytes: Count = 64 * MIB
     calls_per_second: Annotated[float, Field(gt=0, le=10**9)] = 100_000

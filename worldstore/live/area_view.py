@@ -59,7 +59,7 @@ class AreaView(View):
                 area.center, CHUNK_BIAS * self._size
             )
             self._center = _Center(area.space or 0, tuple(point))
-        _check_extent(area, self._size, self._work.module.config.limits.area_chunks)
+        self._width = _width_of(area, self._size, self._work.module.config.limits.area_chunks)
         self._corners: tuple[int, int] | None = None
         self._chunks: set[int] = set()
         self._inside: set[int] = set()
@@ -69,6 +69,10 @@ class AreaView(View):
     @property
     def tables(self) -> list[Table]:
         return [self._spatial, *self._shown]
+
+    @property
+    def watched_keys(self) -> int:
+        return self._width**2 * (len({self._spatial, *self._shown}) + 1)
 
     def open(self) -> None:
         self._center = self._center if self._anchor is None else self._anchors_place()
@@ -230,10 +234,12 @@ def _anchor_of(area: Area) -> int | None:
     return None if area.follow is None else int(area.follow)
 
 
-def _check_extent(area: Area, chunk_size: float, limit: int) -> None:
+def _width_of(area: Area, chunk_size: float, limit: int) -> int:
+    """In chunks, at most."""
     extents = [extent for extent in (area.radius, area.chunks) if extent is not None]
     if len(extents) != 1 or not extents[0] >= 0:
         raise InvalidArguments("invalid_area", "An area has a radius or a number of chunks, which is not negative.")
     width = 2 * extents[0] + 1 if area.radius is None else 2 * area.radius / chunk_size + 2
     if width > math.sqrt(limit):
         raise LimitExceeded("area_too_large", f"An area covers at most {limit} chunks (limits.area_chunks).")
+    return int(width)

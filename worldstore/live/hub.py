@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from time import perf_counter
 from typing import Any
 
 import msgspec
@@ -18,12 +19,15 @@ from worldstore.live.event_view import Events, EventView
 from worldstore.live.queries import Parser, sides_of
 from worldstore.live.query_view import QueryView
 from worldstore.live.routing import Router, Routers
+from worldstore.live.shares import Shares
 from worldstore.live.subscriber import Reset, Subscribed, Subscriber, Update
 from worldstore.live.view import View
 from worldstore.tables.table import Table
 
 BYTES_PER_WAITING_ROW = 64
 """What a row in an outbox counts as towards `limits.client_queue_bytes`."""
+CHARACTERS_PER_KEY = 16
+"""So much of a request's text counts as one towards `limits.subscription_keys`."""
 
 logger = logging.getLogger("worldstore")
 
@@ -44,6 +48,7 @@ class Hub:
         self._notify = notify
         self._limits = engine.module.config.limits
         self._parser = Parser(self._limits)
+        self._shares = Shares()
         self.subscribers: set[Subscriber] = set()
         self._changes = Changes(self._shape_of)
         with engine.reading():
@@ -64,25 +69,33 @@ class Hub:
         self._engine.watcher = None
         self._parser.close()
 
-    def subscribe(self, subscriber: Subscriber, id: int, request: Request) -> None:
-        """Its rows go to the outbox, ahead of every later commit."""
+    def subscribe(self, subscriber: Subscriber, id: int, request: Request) -> int:
+        """Its rows go to the outbox, ahead of every later commit. Gives how many there are."""
         if len(subscriber.views) >= (limit := self._limits.subscriptions_per_client):
             message = f"A client has at most {limit} subscriptions (limits.subscriptions_per_client)."
             raise LimitExceeded("too_many_subscriptions", message)
         if id in subscriber.views:
             raise InvalidArguments("duplicate_id", f"There is already a subscription {id}.")
+        self._check_room(subscriber, len(text := repr(request)) // CHARACTERS_PER_KEY)
         tree = self._parser.parse(request.sql) if isinstance(request, Query) else {}
         with self._engine.reading() as state:
-            view = self._view_for(subscriber, request, tree)
+            view = self._view_for(subscriber, request, text, tree)
             view.subscribers[subscriber, id], subscriber.views[id] = None, view
+            subscriber.size += view.size
             try:
                 rows = Delta([self._inserts(table, keys) for table, keys in view.rows().items()])
             except BaseException:
                 self._leave(subscriber, id)
                 raise
             self._send(subscriber, state.tx, Subscribed(id, state.tx, rows))
+        return len(rows)
 
-    def _view_for(self, subscriber: Subscriber, request: Request, tree: Any) -> View:
+    def _check_room(self, subscriber: Subscriber, size: int) -> None:
+        if subscriber.size + size > (limit := self._limits.subscription_keys):
+            message = f"A client's subscriptions watch at most {limit} keys and chunks (limits.subscription_keys)."
+            raise LimitExceeded("subscriptions_too_large", message, "Use shorter lists or smaller areas.")
+
+    def _view_for(self, subscriber: Subscriber, request: Request, text: str, tree: Any) -> View:
         """Each request is checked for its own caller, and only then shares the view of an equal one."""
         caller = subscriber.caller
         view: View
@@ -93,7 +106,9 @@ class Hub:
         else:
             view = EventView(self._routers, self._touched, caller, request)
         viewer = caller.identity if caller.admin or view.is_personal else None
-        view.key = viewer, tuple(view.tables), repr(request)
+        view.key = viewer, tuple(view.tables), text
+        view.size = view.watched_keys + len(text) // CHARACTERS_PER_KEY
+        self._check_room(subscriber, view.size)
         if view.key not in self._views:
             view.open()
             self._views[view.key] = view
@@ -128,6 +143,7 @@ class Hub:
 
     def _leave(self, subscriber: Subscriber, id: int) -> None:
         view = subscriber.views.pop(id)
+        subscriber.size -= view.size
         del view.subscribers[subscriber, id]
         if not view.subscribers:
             view.close()
@@ -148,7 +164,7 @@ class Hub:
     def _reset(self, reason: str) -> None:
         self._start()
         for subscriber in list(self.subscribers):
-            subscriber.views = {}
+            subscriber.views, subscriber.size = {}, 0
             self._send(subscriber, 0, Reset(reason))
 
     def before_commit(self, commit: Commit) -> bool:
@@ -201,7 +217,11 @@ class Hub:
     def _deliver(self, commit: Commit) -> None:
         updates: dict[Subscriber, Update] = {}
         for view in self._touched:
+            if not view.subscribers:  # They have just been dropped.
+                continue
+            started = perf_counter() - view.routing_seconds
             delta = view.settle(self._changes)
+            self._charge(view, started)
             for subscriber, id in view.subscribers if (rows := len(delta)) else ():
                 update = updates.get(subscriber) or updates.setdefault(subscriber, Update(commit.tx, commit.time, []))
                 update.parts.append((id, delta))
@@ -209,6 +229,8 @@ class Hub:
         self._touched.clear()
         room = self._limits.client_queue_bytes // BYTES_PER_WAITING_ROW
         for subscriber, update in updates.items():
+            if subscriber.too_costly:
+                continue
             # However large one update is, an empty outbox takes it.
             if subscriber.rows_added - subscriber.rows_taken > room:
                 subscriber.overflowed = True
@@ -217,3 +239,14 @@ class Hub:
             else:
                 subscriber.rows_added += update.rows
                 self._send(subscriber, commit.tx, update)
+
+    def _charge(self, view: View, started: float) -> None:
+        """Those who share a view share its cost. One who is too far in debt is dropped at once, within the commit."""
+        now = perf_counter()
+        seconds = (now - started) / len(view.subscribers)
+        for subscriber, _ in list(view.subscribers):
+            debt = self._shares.spend(subscriber.caller.identity or subscriber.account, seconds, now)
+            if debt > self._limits.subscription_seconds and not subscriber.caller.admin:
+                subscriber.too_costly = True
+                self._leave_all(subscriber)
+                self._notify(subscriber)

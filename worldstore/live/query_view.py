@@ -1,7 +1,8 @@
 """The rows of one table that pass a filter and, in a join, have a match in another."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
+from time import perf_counter
 
 from worldstore.declare import types as t
 from worldstore.engine import visibility
@@ -35,6 +36,10 @@ class QueryView(View):
     def tables(self) -> list[Table]:
         return [side.table for side in self._sides]
 
+    @property
+    def watched_keys(self) -> int:
+        return len(self._sides) * sum(len(cells) for side in self._sides for _, cells in side.terms)
+
     def _test_of(self, side: Side) -> Test:
         work, caller, schema, conditions = self._work, self._caller, side.table.schema, side.conditions
         sees_all = visibility.sees_all(caller, schema)
@@ -64,8 +69,11 @@ class QueryView(View):
         touch = self._toucher(self._table)
 
         def touch_joined(key: t.Cell, cells: t.Cells) -> None:
+            started = perf_counter()
             for found in self._across(1, key, cells) if self._tests[1](key, cells) else ():
                 touch(found, cells)
+            self.routing_seconds += perf_counter() - started
+            self._touched_views[self] = None
 
         for at, (side, hit) in enumerate(zip(self._sides, (touch, touch_joined), strict=False)):
             watch = Watch(side.table, hit)
@@ -85,9 +93,10 @@ class QueryView(View):
         return {self._table: self._find() if self._held is None else self._held}
 
     def _find(self) -> list[t.Cell]:
+        deadline = perf_counter() + self._work.module.config.limits.subscription_seconds
         keys = self._candidates(self._sides[0])
         if keys is None and len(self._sides) > 1 and (joined := self._candidates(self._sides[1])) is not None:
-            rows = ((key, self._sides[1].table.read(key) or ()) for key in joined)
+            rows = ((key, self._sides[1].table.read(key) or ()) for key in _until(deadline, joined))
             keys = {found for row in rows if self._tests[1](*row) for found in self._across(1, *row)}
         count = len(self._table) if keys is None else len(keys)
         if count > (most := self._work.module.config.limits.subscription_rows * SCANNED_PER_ROW):
@@ -95,7 +104,7 @@ class QueryView(View):
             raise LimitExceeded("too_many_rows", message, "Narrow it by a key, an indexed column or chunk_index.")
         read, wanted = self._table.read, self._wanted
         keys = visibility.all_keys(self._work, self._table) if keys is None else keys
-        found = [key for key in keys if wanted(key, read(key) or ())]
+        found = [key for key in _until(deadline, keys) if wanted(key, read(key) or ())]
         self._check_size(len(found))
         return found
 
@@ -109,7 +118,15 @@ class QueryView(View):
         return None
 
     def _settle(self, touched: dict[Table, set[t.Cell]], changes: Changes) -> Delta:
-        return Delta([difference(changes, self._table, touched[self._table], self._wanted, self._held)])
+        return Delta([difference(changes, self._table, touched.get(self._table, ()), self._wanted, self._held)])
+
+
+def _until(deadline: float, keys: Iterable[t.Cell]) -> Iterator[t.Cell]:
+    for key in keys:
+        if perf_counter() > deadline:
+            message = "Finding the subscription's rows takes too long (limits.subscription_seconds)."
+            raise LimitExceeded("too_costly", message, "Narrow it by a key, an indexed column or chunk_index.")
+        yield key
 
 
 def _narrowest(terms: list[Terms]) -> Terms:

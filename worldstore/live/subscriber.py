@@ -54,3 +54,9 @@ class Subscriber:
         """For the reader: whether it has yet to act on a notice of this outbox."""
         self.overflowed = False
         """Set when the outbox had no more room. Its subscriptions have then ended."""
+        self.too_costly = False
+        """Set when its subscriptions took more than its share of the writer's time. They have then ended."""
+        self.size = 0
+        """Of all its views."""
+        self.account = object()
+        """What the writer's time is charged to, if the caller has no identity."""

@@ -23,6 +23,10 @@ class View(ABC):
         self.subscribers: dict[tuple[Subscriber, int], None] = {}
         """With the id that each gave its subscription."""
         self.key: object = None
+        self.size = 0
+        """What it counts as towards `limits.subscription_keys`."""
+        self.routing_seconds = 0.0
+        """What its watches have spent on the commit that is yet to be settled, if that can be much."""
         self._routers = routers
         self._work = routers.work
         self._caller = caller
@@ -40,6 +44,11 @@ class View(ABC):
         """Whether what it holds depends on who is looking."""
         return any(table.schema.audience for table in self.tables)
 
+    @property
+    def watched_keys(self) -> int:
+        """At most how many places it takes in the routers, apart from the few that any view does."""
+        return 0
+
     @abstractmethod
     def open(self) -> None:
         """Find its rows and place its watches, or raise and leave none."""
@@ -53,7 +62,7 @@ class View(ABC):
 
     def settle(self, changes: Changes) -> Delta:
         """After a commit that touched it."""
-        touched, self._touched = self._touched, {}
+        touched, self._touched, self.routing_seconds = self._touched, {}, 0.0
         return self._settle(touched, changes)
 
     def close(self) -> None:

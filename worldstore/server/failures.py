@@ -55,6 +55,14 @@ class TooSlow(Error):
         super().__init__("too_slow", message, "Read faster, or subscribe to less.")
 
 
+class TooCostly(Error):
+    status = 429
+
+    def __init__(self) -> None:
+        message = "The client's subscriptions took more than half of the writer's time (limits.subscription_seconds)."
+        super().__init__("too_costly", message, "Subscribe to less, or narrow it by a key, a column or chunk_index.")
+
+
 def as_error(cause: Exception) -> Error:
     """A crash is logged. So is an exception that the engine or the server should not have raised."""
     error = (

@@ -42,8 +42,9 @@ class Rates:
         self._calls = Buckets(limits.calls_per_second)
         self._identities = Buckets(limits.identities_per_second)
 
-    def admit_calls(self, caller: Caller, count: int = 1) -> None:
-        if not (caller.admin or self._calls.take(caller.identity, count)):
+    def admit_calls(self, caller: Caller, count: int = 1, address: str = "") -> None:
+        """The `address` stands for a caller that has no identity."""
+        if not (caller.admin or self._calls.take(caller.identity or address, count)):
             message = f"An identity makes at most {self._limits.calls_per_second:g} calls a second"
             raise Busy("too_many_calls", f"{message} (limits.calls_per_second).", "Try again shortly.")
 

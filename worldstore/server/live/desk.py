@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import Counter, deque
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from worldstore.errors import Busy, Error, StorageFailed
+from worldstore.live.shares import Shares
 from worldstore.live.subscriber import Subscriber
 from worldstore.server.calls import Calls
 from worldstore.server.flusher import Flusher
@@ -29,8 +31,10 @@ class Desk:
         self.sessions: set[Session] = set()
         self.closings: Counter[str] = Counter()
         """How many connections the server has ended, by the code of the reason."""
+        self.shares = Shares()
+        """Of the event loop's time, for starting subscriptions and reading large frames."""
         self._flusher = flusher
-        self._by_identity: Counter[str] = Counter()
+        self._by_identity: dict[str, set[Session]] = {}
         self._by_name: dict[tuple[str | None, str], Session] = {}
         self._noticed: deque[Subscriber] = deque()
         self._waiting: set[Session] = set()
@@ -79,17 +83,20 @@ class Desk:
         if (
             identity is not None
             and not admin
-            and self._by_identity[identity] >= (most := self.limits.connections_per_identity)
+            and len(self.connections_of(identity)) >= (most := self.limits.connections_per_identity)
         ):
             raise Busy("too_many_connections", f"An identity has at most {most} (limits.connections_per_identity).")
         self.sessions.add(session)
-        self._by_identity[identity or ""] += 1
+        self._by_identity.setdefault(identity or "", set()).add(session)
         if name is not None and identity is not None:
             self._by_name[identity, name] = session
 
+    def connections_of(self, identity: str | None) -> "Collection[Session]":
+        return () if identity is None else self._by_identity.get(identity, ())
+
     def release(self, session: "Session", identity: str | None, name: str | None) -> None:
         self.sessions.remove(session)
-        self._by_identity[identity or ""] -= 1
+        self._by_identity[identity or ""].remove(session)
         if not self._by_identity[identity or ""]:
             del self._by_identity[identity or ""]
         self._by_name.pop((identity, name or ""), None)

@@ -54,17 +54,23 @@ class Invalid(msgspec.Struct):
     error: Error
 
 
+class Unread(msgspec.Struct, gc=False):
+    """One of a frame in which some are wrong. Telling what is wrong is slow, so it waits for its turn."""
+
+    given: Any
+
+
 Message = Hello | Call | Subscribe | Unsubscribe
 
 
-def read_frame(data: bytes, *, binary: bool) -> list[Message | Invalid]:
-    """A frame is one message, or an array of them. Raises if there is no telling which request is wrong."""
+def read_frame(data: bytes, *, binary: bool) -> list[Message | Unread]:
+    """A frame is one message, or an array of them."""
     decoded = _decode_msgpack(data) if binary else decode_json(data)
     listed = decoded if type(decoded) is list else [decoded]
     try:
         return list(msgspec.convert(listed, list[Message]))
     except msgspec.ValidationError:
-        return list(map(_read_one, listed))
+        return list(map(Unread, listed))
 
 
 def _decode_msgpack(data: bytes) -> Any:
@@ -74,7 +80,8 @@ def _decode_msgpack(data: bytes) -> Any:
         raise BadRequest("invalid_msgpack", printable(f"The frame is not valid msgpack: {error}.")) from None
 
 
-def _read_one(given: Any) -> Message | Invalid:
+def read_one(given: Any) -> Message | Invalid:
+    """Raises if there is no telling which request is wrong."""
     try:
         message: Message = msgspec.convert(given, Message)
     except msgspec.ValidationError as cause:

@@ -10,6 +10,7 @@ from worldstore.declare import json_form
 from worldstore.declare.stored import stored_type
 from worldstore.live.deltas import Delta, Row, TableDelta
 from worldstore.live.subscriber import Subscribed, Update
+from worldstore.server.failures import TooSlow
 
 
 class Result(msgspec.Struct, tag_field="type", tag="result", gc=False):
@@ -44,6 +45,16 @@ class Format:
             for each in item.rows.tables
         }
         return {"type": "subscribed", "id": item.id, "tx": item.tx, "tables": tables}
+
+    def size(self, item: Update, room: int) -> int:
+        """Of its rows and events. Subscriptions can repeat a row, so all but the largest part must fit in `room`."""
+        total = largest = 0
+        for _, delta in item.parts:
+            size = 0 if delta.events else len(self._tables(delta))
+            total, largest = total + size, max(largest, size)
+            if total - largest > room:
+                raise TooSlow(room)
+        return total + sum(len(self._event(row)) for row in {row for _, delta in item.parts for row in delta.events})
 
     def update(self, item: Update) -> dict[str, Any]:
         message: dict[str, Any] = {"type": "update", "tx": item.tx, "time": json_form.time_to_json(item.time)}

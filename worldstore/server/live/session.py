@@ -5,25 +5,30 @@ from time import perf_counter
 from typing import Any, Protocol
 
 from worldstore.engine.caller import ANONYMOUS
-from worldstore.errors import Error, InvalidArguments, Rejected, StorageFailed
-from worldstore.live.hub import Query, Request
+from worldstore.errors import Busy, Error, InvalidArguments, Rejected, StorageFailed
+from worldstore.live.hub import BYTES_PER_WAITING_ROW, Query, Request
 from worldstore.live.subscriber import Reset, Subscribed, Subscriber, Update
 from worldstore.server.calls import Interrupted
-from worldstore.server.failures import BadRequest, Outdated, ShuttingDown, TooSlow, as_error, error_to_json
+from worldstore.server.failures import BadRequest, Outdated, ShuttingDown, TooCostly, TooSlow, as_error, error_to_json
 from worldstore.server.live import messages
 from worldstore.server.live.desk import Desk
-from worldstore.server.live.messages import Call, Hello, Invalid, Message, Subscribe, Unsubscribe
+from worldstore.server.live.messages import Call, Hello, Invalid, Message, Subscribe, Unread, Unsubscribe
 from worldstore.server.live.replies import CallFailure, Failure, Format, Result
 from worldstore.server.tokens import check_may_read
 
 TURN_SECONDS = 0.002
-"""One connection's requests have the event loop for this long, and then everyone else has a turn."""
+"""One identity's requests have the event loop for this long, and then everyone else has a turn."""
+FREE_DEBT_SECONDS = 0.1
+"""A client that is further beyond its share of the event loop's time waits."""
+FULL_FRAME_BYTES = 1 << 20
+"""A frame takes no more messages once its rows are about this large."""
 MAX_UNSENT_PER_CALL = 4
 """Times `limits.calls_per_connection`. With that many messages waiting for the disk, no more requests are taken."""
 
 
 class Socket(Protocol):
     queued_bytes: int
+    address: str
 
     def send(self, frame: bytes) -> None: ...
 
@@ -40,9 +45,11 @@ class Session:
         self._caller = ANONYMOUS
         self.subscriber = Subscriber(ANONYMOUS, self)
         self.hello: Hello | None = None
-        self._requests: deque[Message | Invalid] = deque()
+        self._requests: deque[Message | Unread] = deque()
         self._connection: int | None = None
-        self._in_flight = 0
+        self._in_flight = self._turns_put_off = 0
+        self._unsent_rows = 0
+        """Those that new subscriptions start with."""
         self._turn_due = self._ending = self._ended = False
 
     def receive(self, frame: bytes, *, binary: bool) -> None:
@@ -53,6 +60,15 @@ class Session:
         except Error as error:
             self.finish(error)
 
+    @property
+    def _client(self) -> str:
+        return self._caller.identity or self.socket.address
+
+    def charge(self, started: float, free_seconds: float = 0.0) -> None:
+        """For work that cannot be split into turns. The client's later turns wait until the others have had as long."""
+        if (now := perf_counter()) - started > free_seconds and not self._caller.admin:
+            self._desk.shares.spend(self._client, now - started, now)
+
     def work(self) -> None:
         """Take a turn, unless one is due already."""
         if not self._turn_due:
@@ -61,24 +77,52 @@ class Session:
     def _take_turn(self) -> None:
         self._turn_due = False
         desk, requests, outbox = self._desk, self._requests, self.subscriber.outbox
-        until, room = perf_counter() + TURN_SECONDS, desk.limits.calls_per_connection * MAX_UNSENT_PER_CALL
-        while requests and len(outbox) < room and not desk.calls.is_held:
+        if self._rests():
+            return
+        # A hello has a turn to itself, as only it tells whose debt the connection has.
+        seconds = TURN_SECONDS / (len(desk.connections_of(self._caller.identity)) or 1) if self.hello else 0.0
+        until = perf_counter() + seconds
+        room, row_room = desk.limits.calls_per_connection * MAX_UNSENT_PER_CALL, desk.limits.subscription_rows
+        while requests and len(outbox) < room and self._unsent_rows <= row_room and not desk.calls.is_held:
             request = requests.popleft()
             if type(request) is Call and self.hello is not None:
                 self._call(request)
+            elif isinstance(request, Unread):
+                self._read(request)
             else:
                 self._handle(request)
-            if perf_counter() > until:
+            if perf_counter() >= until:
                 break
         desk.notify(self.subscriber)
         self.socket.set_reading(not requests)
-        if requests and len(outbox) < room:
+        if requests and len(outbox) < room and self._unsent_rows <= row_room:
             self._turn_due = True
             desk.calls.when_free(self._take_turn)
+
+    def _rests(self) -> bool:
+        """Whether its turn is put off. Of a client's connections, the one that was put off most often wakes first."""
+        if self.hello is None or self._ending or (debt := self._desk.shares.debt(self._client)) <= FREE_DEBT_SECONDS:
+            self._turns_put_off = 0
+            return False
+        self._turns_put_off += 1
+        self._turn_due = True
+        self.socket.set_reading(False)
+        self._desk.loop.call_later(debt - FREE_DEBT_SECONDS * (1 - 1 / self._turns_put_off), self._take_turn)
+        return True
+
+    def _read(self, unread: Unread) -> None:
+        try:
+            request = messages.read_one(unread.given)
+        except Error as error:
+            self.finish(error)
+            return
+        self._call(request) if type(request) is Call and self.hello is not None else self._handle(request)
 
     def _call(self, call: Call) -> None:
         desk, caller = self._desk, self._caller
         try:
+            if desk.calls.in_flight > desk.limits.calls_in_flight // 2:
+                self._leave_room_for_others()
             desk.calls.admit(caller, self._in_flight)
         except Error as error:
             self._refuse(call.id, error)
@@ -98,6 +142,12 @@ class Session:
         # A rejection or an empty call tells of earlier transactions, which a crash could still undo.
         self.subscriber.outbox.append((self._gateway.last_tx, reply))
 
+    def _leave_room_for_others(self) -> None:
+        most, own = self._desk.limits.calls_in_flight // 2, self._desk.connections_of(self._caller.identity)
+        if not self._caller.admin and sum(each._in_flight for each in own) > most:
+            message = "An identity's connections have at most half of the calls in flight (limits.calls_in_flight)."
+            raise Busy("too_many_calls", message, "Wait for some replies.")
+
     def _call_once(self, call: Call, number: int) -> tuple[int, Any]:
         if self.hello is None or self.hello.session is None or call.key is not None or call.settled >= number:
             message = "A call with seq needs a session in the hello, no key, and a settled that is below it."
@@ -110,18 +160,20 @@ class Session:
         if isinstance(request, Hello) or self.hello is None:
             self._greet(request)
             return
+        started = perf_counter()
         try:
             if isinstance(request, Invalid):
                 raise request.error
             if isinstance(request, Subscribe):
-                self._desk.rates.admit_calls(self._caller)
-                self._desk.live.hub.subscribe(self.subscriber, request.id, _request_of(request))
+                self._desk.rates.admit_calls(self._caller, address=self.socket.address)
+                self._unsent_rows += self._desk.live.hub.subscribe(self.subscriber, request.id, _request_of(request))
             elif isinstance(request, Unsubscribe):
                 self._desk.live.hub.unsubscribe(self.subscriber, request.id)
                 self.subscriber.outbox.append((0, {"type": "unsubscribed", "id": request.id}))
         except Exception as cause:
             error = as_error(cause)
             self.subscriber.outbox.append((0, Failure(request.id, error.status, error_to_json(error, self._caller))))
+        self.charge(started)
 
     def _refuse(self, id: int, error: Error) -> None:
         self._desk.calls.statuses[error.status] += 1
@@ -164,19 +216,28 @@ class Session:
 
     def send_up_to(self, durable_tx: int, failure: StorageFailed | None) -> bool:
         """With a `failure`, nothing later will ever be durable. Gives whether more is waiting."""
-        outbox, frame, ending = self.subscriber.outbox, [], None
+        outbox, frame, frame_bytes, ending = self.subscriber.outbox, [], 0, None
         if self.subscriber.overflowed and not self._ended:
             self.close(TooSlow(self._desk.limits.client_queue_bytes))
+        if self.subscriber.too_costly and not self._ended:
+            self.close(TooCostly())
         while outbox and ending is None and (outbox[0][0] <= durable_tx or failure is not None):
             tx, item = outbox.popleft()
             if type(item) is Result and tx <= durable_tx:
                 self._answered(200)
                 frame.append(item)
                 continue
+            started = perf_counter()
             try:
+                frame_bytes += self._take_rows(item)
                 frame += self._messages_for(item, failure if tx > durable_tx else None)
-            except Error as error:
-                ending = error
+            except Exception as cause:  # Other connections are waiting for their turn of this.
+                ending = cause if isinstance(cause, Error) else as_error(cause)
+            if frame_bytes > FULL_FRAME_BYTES and frame and not self._ended:
+                self.socket.send(self._format.encode(frame))
+                frame, frame_bytes = [], 0
+            if type(item) is Subscribed:
+                self.charge(started)
         if frame and not self._ended:
             self.socket.send(self._format.encode(frame))
         if ending is not None:
@@ -185,10 +246,21 @@ class Session:
             self.work()
         return bool(outbox)
 
+    def _take_rows(self, item: Any) -> int:
+        """Gives about how many bytes they are."""
+        if isinstance(item, Subscribed):
+            self._unsent_rows -= len(item.rows)
+            return len(item.rows) * BYTES_PER_WAITING_ROW
+        if isinstance(item, Update) and not self._ended:
+            self.subscriber.rows_taken += item.rows
+            return self._format.size(item, self._desk.limits.client_queue_bytes)
+        return 0
+
     def _messages_for(self, item: Any, failure: StorageFailed | None) -> list[Any]:
         """Raises the reason to close."""
+        if self._ended and isinstance(item, Update | Subscribed):
+            return []
         if isinstance(item, Update):
-            self.subscriber.rows_taken += item.rows
             return [] if failure else [self._format.update(item)]
         if isinstance(item, Result | CallFailure):
             self._answered(failure.status if failure else getattr(item, "status", 200))

@@ -19,7 +19,7 @@ from worldstore.server import origins
 from worldstore.server.failures import BadRequest, RequestTimeout, ShuttingDown, TooSlow, error_to_json
 from worldstore.server.live.desk import Desk
 from worldstore.server.live.replies import FORMATS, JSON
-from worldstore.server.live.session import Session
+from worldstore.server.live.session import TURN_SECONDS, Session
 from worldstore.server.replies import encode_json
 
 PATH = "/v1/live"
@@ -41,6 +41,7 @@ class LiveSocket(asyncio.Protocol):
     """uvicorn hands it the transport, and then the request again. The server calls `check_deadline` now and then."""
 
     transport: asyncio.Transport
+    address: str
 
     def __init__(self, desk: Desk, server_state: Any, **uvicorn_options: Any) -> None:
         self._desk, self._limits = desk, desk.limits
@@ -58,6 +59,7 @@ class LiveSocket(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = transport  # type: ignore[assignment]
+        self.address = str((transport.get_extra_info("peername") or ("",))[0])
         self._all.add(self)
         self._desk.sockets += 1
 
@@ -69,6 +71,7 @@ class LiveSocket(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._heard_at, self._pinged = time.monotonic(), False
+        started = time.perf_counter()
         self._protocol.receive_data(data)
         for event in self._protocol.events_received():
             if isinstance(event, Request):
@@ -77,6 +80,7 @@ class LiveSocket(asyncio.Protocol):
                 self._take_frame(event)
         if self._session is not None:
             if self._protocol.state is State.OPEN:
+                self._session.charge(started, free_seconds=TURN_SECONDS)
                 self._session.work()
             else:  # The client has closed, or the library has, with its reason, for a broken or oversized frame.
                 self._session.end()
