@@ -73,7 +73,7 @@ def change(tx, rng):
         PartyMember(small, person),
         Chat(rng.randrange(5), small, rng.choice([None, person])),
     ]
-    match rng.randrange(14):
+    match rng.randrange(15):
         case 0 | 1 | 2 | 3:
             tx.set(entity, rng.choice(rows))
         case 4:
@@ -102,6 +102,10 @@ def change(tx, rng):
             tx.table(Weather).patch(rain=small)
         case 13:
             tx.set_tags(entity, [f"tag{small}"])
+        case 14 if archived := [each for each in range(1, 13) if tx.is_archived(each)]:
+            tx.revive_many(archived)
+        case 14 if tx.archetype(entity) is None:
+            tx.archive(entity)
 
 
 def request(rng, identity):
