@@ -20,8 +20,9 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 run: .venv/installed
 	@exec $(BIN)/worldstore serve --port $(PORT) $(ARGS)
 
+# Tests start hundreds of processes, and without bytecode each would compile the package again.
 test: .venv/installed-test
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
 soak: .venv/installed
 	$(BIN)/python -m tests.simulator --seconds $(SECONDS) $(if $(SEED),--seed $(SEED))

@@ -1,7 +1,6 @@
 """`WS /v1/live`."""
 
 import signal
-import socket
 
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -125,13 +124,11 @@ def test_a_session_repeats_no_call_and_forgets_those_that_are_settled(server):
 def test_a_slow_client_is_told_why_it_is_dropped_and_holds_nobody_up(server):
     with Live(server) as slow, player(server) as live:
         slow.greeted().ask(subscribe(1, events={}))
-        slow.socket.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         live.greeted()
         for id in range(2000):
             assert live.ask(call(id, "shout", words="x" * 90_000))[0]["type"] == "result"
             if id % 20 == 0 and 'reason="too_slow"' in server.anonymous.get("/metrics").text:
                 break
-        slow.socket.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
         assert slow.ending() == ("too_slow", 1013)
 
 

@@ -14,7 +14,6 @@ from tests.server.process import WAIT_SECONDS, Server
 
 EXAMPLES = settings().max_examples // 5
 """For each operation."""
-EXPORT_PLAYER = "/v1/call/world.export_player"
 
 
 @pytest.fixture(scope="module")
@@ -65,12 +64,7 @@ def statuses_from(server, operations):
 
 
 def test_no_request_gets_a_server_error(bundled, operations):
-    statuses = statuses_from(bundled, [each for each in operations if each.path != EXPORT_PLAYER])
+    statuses = statuses_from(bundled, operations)
     # Each caller was taken for who it is, and got as far as the routes.
     assert [{401, 403} & each for each in statuses] == [set(), {403}, {401}]
     assert all({200, 422} <= each for each in statuses)
-
-
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="It is a 500 in a world with no player_archetype.")
-def test_nor_does_exporting_a_player(bundled, operations):
-    statuses_from(bundled, [each for each in operations if each.path == EXPORT_PLAYER])

@@ -52,7 +52,7 @@ class Unavailable(Error):
 
 
 def is_transient(error: Error) -> bool:
-    return error.status in (429, 503)
+    return error.status in (429, 503) and error.code != "too_costly"  # The same subscriptions would cost as much again.
 
 
 def from_json(status: int, described: dict[str, Any]) -> Error:

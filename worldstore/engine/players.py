@@ -5,7 +5,7 @@ from worldstore.engine import away, reviving, spawning
 from worldstore.engine.references import is_despawned
 from worldstore.engine.spawn_request import Request
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import NotFound, UsageError
+from worldstore.errors import NotFound
 from worldstore.tables.index import Span
 
 
@@ -38,7 +38,7 @@ def get(work: WriteSet, identity: str) -> int:
 
 def check_can_play(work: WriteSet, identity: str) -> None:
     if work.module.config.player_archetype is None:
-        raise UsageError("no_player_archetype", "This world has no players.", "Set player_archetype in world.toml.")
+        raise NotFound("no_player_archetype", "This world has no players.", "Set player_archetype in world.toml.")
     if identity == ADMIN:
         raise NotFound("unknown_player", "The admin is no player.", "Call as an identity, or name one.")
 

@@ -13,13 +13,14 @@ from worldstore.history.progress import Progress, stepping
 from worldstore.history.shipped import FOLDERS, Piece, Shipped
 from worldstore.history.snapshots import Snapshots
 from worldstore.history.stores import Store, open_store
-from worldstore.storage import checkpoint, segment
+from worldstore.storage import checkpoint, envelope, segment
 from worldstore.storage.data_folder import as_storage_error
-from worldstore.storage.files import write_atomically
+from worldstore.storage.files import Files, write_atomically
 from worldstore.storage.log_reader import LogReader, Span
 
 MARK = "shipped"
 """A file in the data folder, with the name of the last segment that was shipped."""
+_MARK_MAGIC = b"WSSHIPPD"
 _RANGE_END = len("log/") + 20
 
 
@@ -69,7 +70,7 @@ class Shipper:
             with self._folder.keeping_files():
                 self._send_segment(there, span)
         if log.spans and self._last_shipped() != (name := _name_of(log.spans[-1])):
-            write_atomically(self._files, self._folder.path / MARK, name.encode())
+            write_atomically(self._files, self._folder.path / MARK, envelope.seal(_MARK_MAGIC, name))
         self.shipped_tx = closed_tx
 
     def _needs(self, found: checkpoint.Checkpoint, there: Shipped, log: LogReader) -> bool:
@@ -79,8 +80,7 @@ class Shipper:
         return there.reach() < log.previous_tx or (unlogged and found.tx > start_tx)
 
     def _last_shipped(self) -> str:
-        there = MARK in self._files.names(self._folder.path)
-        return self._files.read(self._folder.path / MARK).decode(errors="replace") if there else ""
+        return last_shipped(self._files, self._folder.path)
 
     def _closed_tx(self) -> int:
         with self._folder.keeping_files():
@@ -164,3 +164,11 @@ def _name_of(span: Span) -> str:
 
 def _count(span: Span) -> int:
     return span.last_tx - span.first_tx + 1
+
+
+def last_shipped(files: Files, data: Path) -> str:
+    """Empty if nothing was. Raises `DamagedData`."""
+    if MARK not in files.names(data):
+        return ""
+    hint = "Delete it. If shipping then gives shipped_elsewhere, ship to a new place."
+    return envelope.unseal(_MARK_MAGIC, str, data / MARK, files.read(data / MARK), hint)[0]

@@ -12,6 +12,7 @@ from worldstore.engine.static_references import check_static_references
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import Error, UsageError
 from worldstore.history.progress import Progress, stepping
+from worldstore.history.shipping import last_shipped
 from worldstore.history.snapshots import Snapshots
 from worldstore.history.verifying_archive import archive_checks
 from worldstore.history.verifying_archived import check_archived
@@ -61,6 +62,7 @@ def _file_checks(folder: DataFolder, snapshots: Snapshots) -> list[Check]:
         checkpoints = [found for place in kept for found in checkpoint.list_checkpoints(files, place)]
     return [
         partial(_check_manifest, folder),
+        partial(_check_shipping_mark, folder),
         partial(_check_log, folder),
         *(partial(_check_checkpoint, folder, found) for found in checkpoints),
         *(partial(_check_snapshot, snapshots, snapshot.name) for snapshot in snapshots.list()),
@@ -75,6 +77,11 @@ def _check_manifest(folder: DataFolder) -> Iterator[str]:
         yield f"{folder.path / manifest.NAME} belongs to another world."
     elif found.newest_segment > max(segment.list_segments(folder.files, folder.path), default=0):
         yield f"{segment.segment_path(folder.path, found.newest_segment)} is missing."
+
+
+def _check_shipping_mark(folder: DataFolder) -> Iterator[str]:
+    last_shipped(folder.files, folder.path)
+    return iter(())
 
 
 def _check_log(folder: DataFolder) -> Iterator[str]:

@@ -136,9 +136,7 @@ def _remove_scratch(files: Files, scratch: Path) -> None:
 
 
 def _create(database: "duckdb.DuckDBPyConnection", name: str, rows: pa.Table) -> None:
-    database.register("_source", rows)
-    database.execute(f"create table main.{_quoted(name)} as from _source")
-    database.unregister("_source")
+    database.from_arrow(rows).create(f"main.{_quoted(name)}")
 
 
 def _quoted(name: str) -> str:
