@@ -1,8 +1,10 @@
 import contextlib
+import gc
 import io
 import pdb
 import random
 import sys
+import threading
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import worldstore as ws
+from worldstore.engine.time_limit import NO_THREAD, Alarm, OutOfTime
 
 
 class Count(ws.Singleton):
@@ -190,3 +193,23 @@ def test_the_exception_never_lands_outside_a_reducer(tmp_path):
     assert set(outcomes) == {None, "reducer_timeout"}
     with ws.World.open(ws.Module(Count), tmp_path) as world:
         assert count(world) == outcomes.count(None)
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="collections start only between instructions")
+def test_no_collection_starts_between_reading_an_alarms_target_and_raising():
+    """It could let the writer end the reducer, and the exception would then land in whatever came next."""
+    alarm, collections, thresholds = Alarm(object(), threading.get_ident()), [], gc.get_threshold()
+    try:
+        alarm.ring()
+    except OutOfTime as error:
+        alarm.target.value, raising = NO_THREAD, type(error).__del__
+    gc.callbacks.append(lambda phase, info: collections.append(phase))
+    gc.collect(0)
+    held = [{"n": [number]} for number in range(100)]
+    collections.clear()
+    gc.set_threshold(1)
+    raising()
+    started = len(collections)
+    gc.set_threshold(*thresholds)
+    gc.callbacks.pop()
+    assert (started, len(held)) == (0, 100)

@@ -30,7 +30,7 @@ def test_who_has_no_entity(world):
         for identity, message in ((BOB, "no player entity"), (ws.ADMIN, "admin is no player")):
             with pytest.raises(ws.NotFound, match=message):
                 tx.player(identity)
-    with ws.World.memory(ws.Module(me)) as bare, pytest.raises(ws.UsageError, match="player_archetype"):
+    with ws.World.memory(ws.Module(me)) as bare, pytest.raises(ws.NotFound, match="player_archetype"):
         bare.as_caller(ANN).call(me)
 
 

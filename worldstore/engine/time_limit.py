@@ -48,9 +48,11 @@ class Alarm:
 
     def _raise_renewing_at(self, method: str) -> None:
         again: type = type(OutOfTime.__name__, (OutOfTime,), {})
+        # Wrapped ahead: converting it could start a collection, and so a switch of threads after `target` is read.
+        raising = partial(_raise_in, self.target, ctypes.py_object(again))
         # Not a Python function, or the next exception would be delivered inside it.
-        setattr(again, method, staticmethod(partial(_raise_in, self.target, again)))
-        _raise_in(self.target, again)
+        setattr(again, method, staticmethod(raising))
+        raising()
 
 
 class TimeLimit:

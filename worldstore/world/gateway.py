@@ -98,7 +98,7 @@ class Gateway:
         return outcomes
 
     def _call(self, caller: Caller, name: str, arguments: Any, key: RequestKey | None) -> Outcome:
-        permitted = self._runtime.permitted
+        permitted, reducer = self._runtime.permitted, None
         try:
             reducer = permitted[caller.admin][name]
             bound = reducer.bind_json(arguments)
@@ -107,7 +107,7 @@ class Gateway:
                 return tx, result
             tx, _, results = self._engine.call_together([(reducer, bound)], caller, key, batch=False)
         except Error as error:
-            if self._runtime.permitted is not permitted:
+            if reducer is not None and permitted[caller.admin].get(name) is not reducer:
                 # It was waiting for the lock while its code was replaced.
                 return self._call(caller, name, arguments, key)
             if key is not None and (first := self._engine.recall(caller, key)):
