@@ -1,39 +1,50 @@
-"""What a creature is made of, and an archetype for each monster."""
+"""Monsters and the people who are not players, with an archetype for each stat block."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
+from enum import Enum, auto
 from typing import Annotated
 
 import worldstore as ws
+from schema.characters import AbilityScoreState, HealthState
+from schema.locations import LocationState, MobileEntityState
 from schema.monsters import Monster
 
-
-class Position(ws.Component, public=True, spatial=("x", "y", "z")):
-    """`y` is up."""
-
-    x: float = 0.0
-    y: float = 0.0
-    z: float = 0.0
-
-
-class Health(ws.Component, public=True):
-    """A creature is dead when `current` is 0."""
-
-    current: ws.i32 = 1
-    maximum: ws.i32 = 1
+AT_ONCE = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Creature(ws.Component, public=True):
+    """It fights by this stat block."""
+
     monster: Annotated[ws.Ref[Monster], ws.Index]
 
 
-class Brain(ws.Component, requires=(Position,)):
-    """Not public, so only reducers and the admin see it."""
+class NpcState(ws.Component, public=True):
+    name: str = ""
+    home: Annotated[ws.Entity | None, ws.OnDelete.CLEAR] = None
+    next_action_at: Annotated[datetime, ws.Index] = AT_ONCE
+    previous_locations: list[ws.Entity] = []
+    traveling: bool = False
 
-    herd: Annotated[ws.Entity | None, ws.Index, ws.OnDelete.CLEAR] = None
+
+class EnemyStatus(Enum):
+    inactive = auto()
+    idle = auto()
+    returning_to_idle = auto()
+    evasive = auto()
+    investigating = auto()
+    fighting = auto()
+    retreating = auto()
 
 
-class Died(ws.Event, public=True):
-    victim: ws.Entity
+class EnemyState(ws.Component, public=True):
+    herd: Annotated[ws.Entity | None, ws.OnDelete.CLEAR] = None
+    status: EnemyStatus = EnemyStatus.inactive
+    target: Annotated[ws.Entity | None, ws.OnDelete.CLEAR] = None
+
+
+class PetState(ws.Component, public=True):
+    master: Annotated[ws.Entity | None, ws.OnDelete.CLEAR] = None
 
 
 class DeathToll(ws.Table, primary_key="monster", public=True):
@@ -45,6 +56,17 @@ class DeathToll(ws.Table, primary_key="monster", public=True):
 
 @ws.archetypes
 def monsters(data: ws.StaticData) -> Iterator[ws.Archetype]:
-    for monster in data.table(Monster):
-        health = Health(current=monster.hit_points, maximum=monster.hit_points)
-        yield ws.Archetype(monster.archetype, Position(), health, Creature(monster.key), Brain())
+    for each in data.table(Monster):
+        speeds = (each.speed_walk, each.speed_fly, each.speed_swim)
+        yield ws.Archetype(
+            each.archetype,
+            Creature(each.key),
+            AbilityScoreState(
+                each.strength, each.dexterity, each.constitution, each.intelligence, each.wisdom, each.charisma
+            ),
+            HealthState(each.hit_points, each.hit_points),
+            LocationState(),
+            MobileEntityState(speed=max(speed or 0 for speed in speeds)),
+            EnemyState(),
+            spatial_layers=["creature"],
+        )

@@ -1,0 +1,24 @@
+"""One realm for each test file, as a new one takes a second. Its agents are off, and each test has a space to itself."""
+
+import contextlib
+import itertools
+
+import pytest
+
+import worldstore as ws
+from tests.bundled.stage import ROOT, Stage
+
+_spaces = itertools.count(10_000)
+
+
+@pytest.fixture(scope="module")
+def world():
+    with ws.World.memory(ROOT, clock=ws.ManualClock()) as world:
+        world.call("enable_agents", enabled=False)
+        yield world
+
+
+@pytest.fixture
+def stage(world):
+    with contextlib.closing(Stage(world, next(_spaces))) as stage:
+        yield stage
