@@ -61,6 +61,12 @@ def distance(tx: ws.Transaction, one: ws.Entity, other: ws.Entity) -> float:
     return math.dist((a.x, a.y, a.z), (b.x, b.y, b.z)) if a and b and a.space == b.space else math.inf
 
 
+def creatures_near(tx: ws.Transaction, entity: ws.Entity, feet: float) -> list[ws.Entity]:
+    """In id order, with the dead, and with `entity` if it is one."""
+    place = tx.find(entity, LocationState)
+    return list(tx.within(LocationState, (place.x, place.y, place.z), feet, "creature", space=place.space)) if place else []
+
+
 def check_reach(tx: ws.Transaction, actor: ws.Entity, target: ws.Entity, feet: float = TOUCH) -> None:
     if distance(tx, actor, target) > feet or not (target == actor or is_present(tx, target)):
         raise ws.Rejected("out_of_reach", f"There is no such thing within {feet:g} feet.")

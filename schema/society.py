@@ -53,13 +53,13 @@ class Bond(Enum):
 
 
 class RelationshipState(ws.Table, primary_key=("character", "other"), public=True):
-    """What `character` feels for `other`, from -100 to 100. It fades unless deeds renew it."""
+    """What `character` feels for `other`, from -100 to 100. A weak feeling fades unless deeds renew it."""
 
     character: Annotated[ws.Entity, ws.OnDelete.CASCADE]
     other: Annotated[ws.Entity, ws.OnDelete.CASCADE]
     bond: Bond
     affinity: ws.i8
-    changed_at: Annotated[datetime, ws.Index]
+    fades_at: Annotated[datetime | None, ws.Index]
 
 
 class MemoryState(ws.Table, visible_to="owner"):
@@ -68,9 +68,15 @@ class MemoryState(ws.Table, visible_to="owner"):
     character: Annotated[ws.Entity, ws.OnDelete.CASCADE]
     owner: ws.Identity | None
     time: datetime
-    deed: Deed | None
+    deed: Deed
     actor: ws.Entity | None
     text: str
     importance: ws.u8
     count: int = 1
     id: Annotated[ws.u64, ws.AutoIncrement] = 0
+
+
+class MemoryLoad(ws.Component):
+    """How many memories a character has, so that those with too many are found at once."""
+
+    count: Annotated[int, ws.Index] = 0

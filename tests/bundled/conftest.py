@@ -1,4 +1,4 @@
-"""One realm for each test file, as a new one takes a second. Its agents are off, and each test has a space to itself."""
+"""One realm for each test file, with its agents off. Each test has a space to itself."""
 
 import contextlib
 import itertools
