@@ -64,7 +64,11 @@ def distance(tx: ws.Transaction, one: ws.Entity, other: ws.Entity) -> float:
 def creatures_near(tx: ws.Transaction, entity: ws.Entity, feet: float) -> list[ws.Entity]:
     """In id order, with the dead, and with `entity` if it is one."""
     place = tx.find(entity, LocationState)
-    return list(tx.within(LocationState, (place.x, place.y, place.z), feet, "creature", space=place.space)) if place else []
+    return (
+        list(tx.within(LocationState, (place.x, place.y, place.z), feet, "creature", space=place.space))
+        if place
+        else []
+    )
 
 
 def check_reach(tx: ws.Transaction, actor: ws.Entity, target: ws.Entity, feet: float = TOUCH) -> None:

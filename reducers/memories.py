@@ -33,7 +33,9 @@ def remember(tx: ws.Transaction, character: ws.Entity, event: WorldEventLog, imp
 def summarise_memories(tx: ws.Transaction) -> None:
     """Turn old memories into fewer, starting with the characters who have most."""
     if tx.table(Config).get().agents_enabled:
-        loaded = tx.table(MemoryLoad).range("count", reverse=True, until=RECENT + SUMMARIES + 1, limit=CHARACTERS_PER_RUN)
+        loaded = tx.table(MemoryLoad).range(
+            "count", reverse=True, until=RECENT + SUMMARIES + 1, limit=CHARACTERS_PER_RUN
+        )
         for character, _ in loaded:
             summarise(tx, character)
 
