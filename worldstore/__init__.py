@@ -4,7 +4,6 @@ The names here are the public API. The packages below are the engine's own, and 
 """
 
 from msgspec import field
-from msgspec.structs import replace
 
 from worldstore.catalog.static_data import StaticData
 from worldstore.declare.archetypes import Archetype, Child, Variant, patch
@@ -44,7 +43,7 @@ from worldstore.declare.reducers import (
     on_remove,
     reducer,
 )
-from worldstore.declare.rows import Component, Event, Record, Singleton, StaticTable, Table
+from worldstore.declare.rows import Component, Event, Record, Singleton, StaticTable, Table, replace
 from worldstore.engine.clock import ManualClock
 from worldstore.engine.queries import Columns
 from worldstore.engine.table_view import TableReader, TableView

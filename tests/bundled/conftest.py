@@ -12,8 +12,13 @@ _spaces = itertools.count(10_000)
 
 
 @pytest.fixture(scope="module")
-def world():
-    with ws.World.memory(ROOT, clock=ws.ManualClock()) as world:
+def clock():
+    return ws.ManualClock()
+
+
+@pytest.fixture(scope="module")
+def world(clock):
+    with ws.World.memory(ROOT, clock=clock) as world:
         world.call("enable_agents", enabled=False)
         yield world
 

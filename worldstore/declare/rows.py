@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass
 from functools import partial
 from types import FrameType
-from typing import TYPE_CHECKING, Any, ClassVar, NewType, dataclass_transform, get_origin
+from typing import TYPE_CHECKING, Any, ClassVar, NewType, TypeVar, dataclass_transform, get_origin
 
 import msgspec
 
@@ -69,7 +69,13 @@ if TYPE_CHECKING:
     class Row(metaclass=RowMeta):
         __declaration__: ClassVar[Declaration]
         __struct_fields__: ClassVar[tuple[str, ...]]
+
+    _Row = TypeVar("_Row", bound=Row)
+
+    def replace(row: _Row, /, **fields: Any) -> _Row: ...
+
 else:
+    replace = msgspec.structs.replace
 
     class Row(msgspec.Struct, metaclass=RowMeta):
         """An immutable value with typed fields."""
