@@ -31,3 +31,8 @@ class ItemState(ws.Component, public=True, requires=(LocationState,)):
 
 class LootState(ws.Component, public=True, requires=(InventoryState, LocationState)):
     """Anyone within reach may empty its inventory: it is a chest, or a corpse."""
+
+
+class Goods(ws.Record):
+    items: list[Stack] = []
+    copper: int = 0
