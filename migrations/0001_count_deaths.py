@@ -8,7 +8,7 @@ def migrate(m: ws.Migration) -> None:
         "death_toll",
         """
         select monster, count(*) as deaths
-        from creature join health using (entity_id)
+        from creature join health_state using (entity_id)
         where current <= 0
         group by monster
         """,

@@ -17,7 +17,7 @@ def faction(stage, name):
 
 def hall(stage, owner=None):
     with stage.world.transaction() as tx:
-        return tx.spawn("srd:room", *owned_by(owner), at=(0, 0, 0), space=stage.space)
+        return tx.spawn("srd:location", *owned_by(owner), at=(0, 0, 0), space=stage.space)
 
 
 def owned_by(owner):
@@ -175,9 +175,9 @@ def test_old_memories_become_fewer_and_none_is_forgotten(stage):
         do(stage, "attacked", rat, ann.entity, times=3)
     run_agent(stage, "summarise_memories")
     kept = ann.sql("from memory_state order by id").to_pylist()
-    assert [each["count"] for each in kept[:20]] == [1] * 20
+    assert [each["count"] for each in kept[11:]] == [1] * 20
     assert (len(kept), sum(each["count"] for each in kept)) == (31, 91)
-    assert [(each["text"], each["count"]) for each in (kept[20], kept[21], kept[-1])] == [
+    assert [(each["text"], each["count"]) for each in (kept[0], kept[1], kept[10])] == [
         (f"The rat killed Hero {ann.entity}.", 1),
         (f"More than once: The rat attacked Hero {ann.entity}.", 3),
         (f"Among others: The rat attacked Hero {ann.entity}.", 43),

@@ -58,7 +58,7 @@ def test_the_manual_has_the_programs_flags_and_no_others():
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert "\n10001\n4\n" in run_examples(MANUAL, monkeypatch)
+    assert "\n2\n5\n" in run_examples(MANUAL, monkeypatch)
 
 
 @pytest.mark.parametrize("template", ["minimal", "realm"])

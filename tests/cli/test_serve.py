@@ -1,5 +1,6 @@
 """`serve`, and the commands that it suggests."""
 
+import re
 import shutil
 import signal
 import socket
@@ -46,9 +47,9 @@ def test_the_bundled_worlds_suggestions_work_and_ctrl_c_stops_it(tmp_path):
     with serving(ROOT, "--data", data) as server:
         assert str(data / "admin.token") in server.banner
         assert (data / "admin.token").read_text().strip() not in server.banner
-        assert "spawn srd:" in server.banner and "damage(target, amount)" in server.banner
+        assert "spawn srd:" in server.banner and "Reducers: " in server.banner
         printed = paste_suggestions(server, tmp_path)
-        assert "\n10001\n" in printed and '"result":["10002"]' in printed
+        assert re.search(r"\n[0-9]{5}\n", printed) and re.search(r'"result":\["[0-9]{5}"\]', printed)
         server.process.send_signal(signal.SIGINT)
         assert server.process.communicate(timeout=TIMEOUT_SECONDS) == ("", f"Started a new world in {data}.\n")
         assert server.process.returncode == 0

@@ -31,6 +31,8 @@ class SteeredFiles(Files):
 def open_world(folder, source="arena", **settings):
     if source == "bundled":
         return ws.World.open(".", folder / "data")
+    if source == "farm":
+        return ws.World.open("worldstore/templates/minimal", folder / "data")
     if source == "memory":
         return ws.World.memory(arena.module(**settings))
     return ws.World(Runtime(arena.module(**settings), folder / "data", None, None, SteeredFiles(folder)), ADMIN_CALLER)

@@ -15,7 +15,7 @@ def test_the_curl_examples_give_the_replies_that_are_shown(tmp_path):
     """A comment under a command is a line of its output, and `...` in it stands for any text."""
     script = "".join(block for block in re.findall(r"^```sh\n(.*?)^```", PAGE, re.M | re.S) if "curl" in block)
     shown = re.findall(r"^# (.*)", script, re.M)
-    with Server(tmp_path, source="bundled") as server:
+    with Server(tmp_path, source="farm") as server:
         assert script.count("http://") == script.count("http://127.0.0.1:8000") == 1
         script = script.replace("http://127.0.0.1:8000", server.url)
         script = re.sub(r"^(# .*\n)+", "echo\n", script, flags=re.M)
