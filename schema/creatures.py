@@ -19,12 +19,23 @@ class Creature(ws.Component, public=True):
     monster: Annotated[ws.Ref[Monster], ws.Index]
 
 
+class Occupation(Enum):
+    villager = auto()
+    guard = auto()
+    healer = auto()
+    merchant = auto()
+    kennel_keeper = auto()
+
+
 class NpcState(ws.Component, public=True):
     name: str = ""
+    occupation: Occupation = Occupation.villager
     home: Annotated[ws.Entity | None, ws.OnDelete.CLEAR] = None
-    next_action_at: Annotated[datetime, ws.Index] = AT_ONCE
+    next_action_at: Annotated[datetime | None, ws.Index] = AT_ONCE
+    """`None` for the dead, which leaves them out of the index."""
     previous_locations: list[ws.Entity] = []
     traveling: bool = False
+    foe: Annotated[ws.Entity | None, ws.OnDelete.CLEAR] = None
 
 
 class EnemyStatus(Enum):
@@ -41,6 +52,17 @@ class EnemyState(ws.Component, public=True):
     herd: Annotated[ws.Entity | None, ws.OnDelete.CLEAR] = None
     status: EnemyStatus = EnemyStatus.inactive
     target: Annotated[ws.Entity | None, ws.OnDelete.CLEAR] = None
+
+
+class HerdState(ws.Component, public=True, requires=(LocationState,)):
+    """Its point is the home of the monsters whose `EnemyState` names it."""
+
+    monster: ws.Ref[Monster] | None = None
+    """What takes the place of its dead, if anything does."""
+    vacancies: ws.u16 = 0
+    refill_at: Annotated[datetime | None, ws.Index] = None
+    next_action_at: Annotated[datetime | None, ws.Index] = None
+    """`None` while it sleeps, so that a herd with nobody near costs nothing."""
 
 
 class PetState(ws.Component, public=True):
@@ -68,5 +90,5 @@ def monsters(data: ws.StaticData) -> Iterator[ws.Archetype]:
             LocationState(),
             MobileEntityState(speed=max(speed or 0 for speed in speeds)),
             EnemyState(),
-            spatial_layers=["creature"],
+            spatial_layers=["creature", "monster"],
         )

@@ -26,6 +26,19 @@ class MobileEntityState(ws.Component, public=True, requires=(LocationState,), du
     speed: float = 30.0
     """Feet in a round."""
     is_walking: bool = False
+    crossings: int = 0
+    """If it is behind that of `WhereaboutsState`, a crash has undone a crossing."""
+
+
+class WhereaboutsState(ws.Component, public="owner"):
+    """Where a traveller's last crossing between spaces ended. Unlike `LocationState`, this is logged."""
+
+    space: ws.u16 = OUTDOORS
+    x: float = 0.0
+    z: float = 0.0
+    crossings: int = 0
+    location: ws.Entity | None = None
+    """Where they are now, as of the last census."""
 
 
 class LocationKind(Enum):
