@@ -1,0 +1,60 @@
+"""The attack roll, which is the same for a sword, a bite and a spell."""
+
+import worldstore as ws
+from reducers.acting import TOUCH, conditions, distance, is_able
+from reducers.conditions import is_living, use_mark
+from reducers.dice import d20
+from reducers.sheets import armor_class
+from schema.characters import CharacterState
+from schema.combat import Check, Mark, Outcome
+from schema.creatures import EnemyState, NpcState, PetState
+from schema.locations import LocationState
+
+EXPOSED = {"blinded", "paralyzed", "petrified", "restrained", "stunned", "unconscious"}
+CLUMSY = {"blinded", "frightened", "poisoned", "prone", "restrained"}
+DOWN = {"prone", "unconscious"}
+DEFENSELESS = {"paralyzed", "unconscious"}
+
+
+def roll_attack(
+    tx: ws.Transaction, attacker: ws.Entity, target: ws.Entity, bonus: int, *, ranged: bool, awkward: bool = False
+) -> Outcome:
+    """An outcome with no damage yet. `awkward` is a disadvantage that only the caller knows of, such as long range."""
+    own, theirs = conditions(tx, attacker), conditions(tx, target)
+    close, down = distance(tx, attacker, target) <= TOUCH, bool(theirs & DOWN)
+    advantages = [theirs & EXPOSED, "invisible" in own, down and close, use_mark(tx, target, Mark.lit)]
+    disadvantages = [
+        awkward,
+        own & CLUMSY,
+        "invisible" in theirs,
+        down and not close,
+        ranged and _is_crowded(tx, attacker, target),
+        use_mark(tx, attacker, Mark.mocked),
+    ]
+    die = d20(tx, any(advantages), any(disadvantages))
+    hit = die == 20 or (die != 1 and die + bonus >= armor_class(tx, target))
+    critical = hit and (die == 20 or (close and bool(theirs & DEFENSELESS)))
+    return Outcome(target, attack=Check(die, die + bonus, hit), critical=critical)
+
+
+def is_hit(outcome: Outcome) -> bool:
+    return outcome.attack is not None and outcome.attack.success
+
+
+def _is_crowded(tx: ws.Transaction, attacker: ws.Entity, target: ws.Entity) -> bool:
+    """Whether a foe within 5 feet can see the attacker, and can act."""
+    place = tx.get(attacker, LocationState)
+    near = tx.within(LocationState, (place.x, place.y, place.z), TOUCH, "creature", space=place.space)
+    foes = [each for each in near if each != attacker and (each == target or _is_foe(tx, each, attacker))]
+    return "invisible" not in conditions(tx, attacker) and any(
+        is_living(tx, foe) and is_able(tx, foe) and "blinded" not in conditions(tx, foe) for foe in foes
+    )
+
+
+def _is_foe(tx: ws.Transaction, one: ws.Entity, other: ws.Entity) -> bool:
+    for monster, rival in ((one, other), (other, one)):
+        if enemy := tx.find(monster, EnemyState):
+            wild = not tx.has(monster, PetState) and not tx.has(monster, NpcState)
+            if enemy.target == rival or (wild and tx.has(rival, CharacterState)):
+                return True
+    return False
