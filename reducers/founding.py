@@ -3,6 +3,7 @@
 import itertools
 
 import worldstore as ws
+from reducers.agents import schedule_agents
 from reducers.geography import MAP_REGIONS
 from reducers.loaders import load_exits, load_factions, load_people, load_places, load_standings
 from reducers.wilds import populate_wilds
@@ -27,3 +28,4 @@ def found_realm(tx: ws.Transaction) -> None:
         populate_wilds(tx)
         tx.emit(GenerateEnemyCamps())
         tx.emit(GenerateRewards())
+    schedule_agents(tx)

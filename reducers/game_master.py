@@ -1,6 +1,7 @@
 """What only the admin may do to the world at large."""
 
 import worldstore as ws
+from reducers.agents import schedule_agents
 from schema.config import Config
 from schema.monsters import Monster
 
@@ -17,3 +18,4 @@ def spawn(
 def enable_agents(tx: ws.Transaction, enabled: bool) -> None:
     """Start or stop all that moves and acts by itself."""
     tx.table(Config).patch(agents_enabled=enabled)
+    schedule_agents(tx)

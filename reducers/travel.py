@@ -6,18 +6,14 @@ from datetime import timedelta
 import worldstore as ws
 from reducers.acting import TOUCH, take_turn
 from reducers.census import count_heads, note_arrival
-from reducers.geography import Point, locations, point_near, point_of
+from reducers.geography import Point, point_near, point_of
+from reducers.loaders import founded
 from reducers.movement import free_character
+from schema.atlas import Place
 from schema.creatures import PetState
-from schema.locations import (
-    OUTDOORS,
-    Exit,
-    LocationKind,
-    LocationState,
-    MobileEntityState,
-    WhereaboutsState,
-)
+from schema.locations import OUTDOORS, Exit, LocationState, MobileEntityState, WhereaboutsState
 
+FIRST_TOWN = "alderford"
 CROSSING_TIME = timedelta(seconds=1)
 NEWCOMERS_SPREAD = 2.0
 """Those who start together are within reach of each other."""
@@ -50,8 +46,8 @@ def _is_at(tx: ws.Transaction, character: ws.Entity, way: Exit) -> bool:
 
 def place_newcomer(tx: ws.Transaction, character: ws.Entity) -> None:
     """Put a character in the middle of the first town."""
-    towns = locations(tx, LocationKind.town)
-    center = point_of(tx, towns[0]) if towns else (0.0, 0.0)
+    town = founded(tx, Place, FIRST_TOWN)
+    center = point_of(tx, town) if town else (0.0, 0.0)
     carry(tx, character, OUTDOORS, point_near(tx, center, NEWCOMERS_SPREAD))
 
 
