@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import worldstore as ws
-from reducers.acting import ROUND, conditions
+from reducers.acting import ROUND, check_reach, conditions
 from reducers.sheets import stat_block
 from schema.characters import Affliction, ConditionState, HealthState, Life
 from schema.combat import Mark, MarkState
@@ -48,6 +48,12 @@ def check_living(tx: ws.Transaction, entity: ws.Entity) -> None:
         raise ws.Rejected("invalid_target", "That is not a creature.")
     if not is_living(tx, entity):
         raise ws.Rejected("already_dead", "That creature is dead.")
+
+
+def check_target(tx: ws.Transaction, actor: ws.Entity, target: ws.Entity, feet: float) -> None:
+    """Reach comes first, so that a refusal says nothing of what is far away."""
+    check_reach(tx, actor, target, feet)
+    check_living(tx, target)
 
 
 def leave_mark(tx: ws.Transaction, creature: ws.Entity, mark: Mark) -> None:

@@ -32,6 +32,11 @@ def modifier(tx: ws.Transaction, creature: ws.Entity, ability: str) -> int:
     return (score - 10) // 2
 
 
+def spellcasting_modifier(tx: ws.Transaction, character: ws.Entity) -> int:
+    ability = class_of(tx, character).spellcasting_ability
+    return modifier(tx, character, ability) if ability else 0
+
+
 def proficiency_bonus(tx: ws.Transaction, character: ws.Entity) -> int:
     return tx.table(Proficiency).get(f"level-{tx.get(character, CharacterState).level}").bonus
 
