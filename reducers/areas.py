@@ -21,7 +21,9 @@ def around(tx: ws.Transaction, space: int, center: Vector, radius: float, height
     if not height:
         return tx.within(LocationState, center, radius, "creature", space=space)
     x, y, z = center
-    box = tx.in_box(LocationState, (x - radius, y, z - radius), (x + radius, y + height, z + radius), "creature", space=space)
+    box = tx.in_box(
+        LocationState, (x - radius, y, z - radius), (x + radius, y + height, z + radius), "creature", space=space
+    )
     return [each for each in box if math.dist(position(tx, each)[::2], (x, z)) <= radius]
 
 

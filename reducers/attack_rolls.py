@@ -1,14 +1,13 @@
 """The attack roll, which is the same for a sword, a bite and a spell."""
 
 import worldstore as ws
-from reducers.acting import TOUCH, conditions, distance, is_able
+from reducers.acting import TOUCH, conditions, creatures_near, distance, is_able
 from reducers.conditions import is_living, use_mark
 from reducers.dice import d20
 from reducers.sheets import armor_class
 from schema.characters import CharacterState
 from schema.combat import Check, Mark, Outcome
 from schema.creatures import EnemyState, NpcState, PetState
-from schema.locations import LocationState
 
 EXPOSED = {"blinded", "paralyzed", "petrified", "restrained", "stunned", "unconscious"}
 CLUMSY = {"blinded", "frightened", "poisoned", "prone", "restrained"}
@@ -43,8 +42,7 @@ def is_hit(outcome: Outcome) -> bool:
 
 def _is_crowded(tx: ws.Transaction, attacker: ws.Entity, target: ws.Entity) -> bool:
     """Whether a foe within 5 feet can see the attacker, and can act."""
-    place = tx.get(attacker, LocationState)
-    near = tx.within(LocationState, (place.x, place.y, place.z), TOUCH, "creature", space=place.space)
+    near = creatures_near(tx, attacker, TOUCH)
     foes = [each for each in near if each != attacker and (each == target or _is_foe(tx, each, attacker))]
     return "invisible" not in conditions(tx, attacker) and any(
         is_living(tx, foe) and is_able(tx, foe) and "blinded" not in conditions(tx, foe) for foe in foes

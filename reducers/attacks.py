@@ -1,7 +1,7 @@
 """How a monster attacks, by its stat block. A character's attack is in weapons.py."""
 
 import worldstore as ws
-from reducers.acting import TOUCH, distance, is_able
+from reducers.acting import TOUCH, distance, is_able, is_present
 from reducers.attack_rolls import is_hit, roll_attack
 from reducers.checks import demand_save
 from reducers.chronicle import record_deed
@@ -29,7 +29,8 @@ def monster_attack(tx: ws.Transaction, attacker: ws.Entity, target: ws.Entity) -
 
     It does nothing if it cannot attack. Keeping it to one action in a round is up to the caller.
     """
-    if attacker == target or not (is_living(tx, attacker) and is_able(tx, attacker) and is_living(tx, target)):
+    can_act = is_living(tx, attacker) and is_able(tx, attacker)
+    if not can_act or attacker == target or not is_living(tx, target) or not is_present(tx, target):
         return
     actions, feet = _actions(tx, attacker), distance(tx, attacker, target)
     breath = _ready_breath(tx, attacker, actions)

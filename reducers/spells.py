@@ -58,7 +58,9 @@ def _spend_slot(tx: ws.Transaction, caster: ws.Entity, spell: Spell, wanted: int
             slots[level - 1] -= 1
             tx.patch(caster, SpellSlotState, slots=slots)
             return level
-    raise ws.Rejected("no_slot", f"{spell.name} needs a slot of level {spell.level} or more, and you have no such slot.")
+    raise ws.Rejected(
+        "no_slot", f"{spell.name} needs a slot of level {spell.level} or more, and you have no such slot."
+    )
 
 
 def _range(casting: Casting) -> float:
