@@ -5,7 +5,6 @@ from enum import Enum, auto
 import worldstore as ws
 from schema.combat import Mark
 from schema.rules import Condition
-from schema.spells import Spell
 
 
 class Effect(Enum):
@@ -26,7 +25,7 @@ class Effect(Enum):
 class SpellEffect(ws.StaticTable, source="spell_effects.csv", public=True):
     """A spell without a row here is not modelled. `dice`, `range_ft` and `area_size_ft` replace the spell's own."""
 
-    key: ws.Ref[Spell]
+    key: str
     effect: Effect
     targets: int = 1
     more_targets: int = 0
