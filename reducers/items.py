@@ -3,6 +3,7 @@
 import worldstore as ws
 from reducers.acting import TOUCH, able_character, check_reach
 from reducers.chronicle import record_deed
+from reducers.expiry import weather_a_pile
 from reducers.inventory import MAX_QUANTITY, add_items, can_carry, named_goods, remove_items, too_much_to_carry
 from schema.characters import CharacterState, HealthState, Life
 from schema.creatures import NpcState
@@ -79,5 +80,6 @@ def put_down(tx: ws.Transaction, beside: ws.Entity, stack: Stack) -> ws.Entity:
         lying = tx.get(pile, ItemState)
         if lying.item == stack.item and lying.quantity + stack.quantity <= MAX_QUANTITY:
             tx.patch(pile, ItemState, quantity=lying.quantity + stack.quantity)
+            weather_a_pile(tx, pile)  # Or else what has just been dropped might go with an old pile.
             return pile
     return tx.spawn("srd:item", ItemState(stack.item, stack.quantity), at=point, space=place.space)
