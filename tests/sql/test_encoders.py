@@ -101,10 +101,24 @@ def test_csv(run):
     assert result_to_csv(result) == b'''\'=n,f,z,e,t,l\r\n-5,-1.5,,"","a,""b""","[{""k"":""v""}]"\r\n'''
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\uff1d1", "-1\n=1"])
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t1", "\r1", "  =1", "\uff1d1", "-1\n1"])
 def test_text_never_becomes_a_formula(run, text):
     rows = list(csv.reader(io.StringIO(result_to_csv(run("select ?, '-12.5'", text)).decode(), newline="")))
     assert rows[1:] == [[f"'{text}", "-12.5"]]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("text", ["\t=1", "\r=1", "-1\n=1", "a;=1;", 'a;"=1', "a\t @b", "a\r\n\r\n+1", "a;;\uff1d1"])
+def test_no_formula_starts_inside_text_whatever_the_spreadsheet_splits_at(run, text, delimiter):
+    name = text.replace('"', '""')
+    data = result_to_csv(run(f'select 1, $1 as "{name}", [$1], {{k: $1}}, map {{$1: 1}}', text)).decode()
+    cells = [cell for row in csv.reader(io.StringIO(data, newline=""), delimiter=delimiter) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@\uff1d"))]
+
+
+def test_text_does_not_carry_on_from_a_negative_number(run):
+    result = run("select -5 as a, '1+f(2)' as b, 3 as c, null as d, 'x;y' as e")
+    assert result_to_csv(result) == b'a,b,c,d,e\r\n-5,"1+f(2)",3,,"x;y"\r\n'
 
 
 def test_arrow(run):
