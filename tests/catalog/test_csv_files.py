@@ -52,10 +52,13 @@ SAME_AS_CLEAN = {
 REFUSED = {
     "empty": (b"", "empty_file", 1, 1),
     "workbook": (b"PK\x03\x04\x14\x00", "invalid_encoding", None, None),
-    "two encodings": (CLEAN.encode() + "caña,x,1,1\n".encode("cp1252"), "invalid_encoding", 5, None),
-    "another code page": ((HEADER + "rope,Верёвка,1,1\n").encode("cp1251"), "invalid_encoding", 2, None),
-    "cut utf-16": (CLEAN.encode("utf-16")[:-1], "invalid_encoding", 4, None),
-    "zero byte": (CLEAN + "a,\0,1,1\n", "invalid_encoding", 5, None),
+    "two encodings": (CLEAN.encode() + "caña,x,1,1\n".encode("cp1252"), "invalid_encoding", 5, 1),
+    "another code page": ((HEADER + "rope,Верёвка,1,1\n").encode("cp1251"), "invalid_encoding", 2, 2),
+    "cut utf-16": (CLEAN.encode("utf-16")[:-1], "invalid_encoding", 4, 4),
+    "zero byte": (CLEAN + "a,\0,1,1\n", "invalid_encoding", 5, 2),
+    "control character in quotes": (GERMAN + 'a;A;"1;\x1b";1\n', "invalid_encoding", 5, 3),
+    "header sorted among the rows": ("axe,Axe,5,1\n" + CLEAN, "row_above_header", 1, 1),
+    "header sorted to the end": ("axe,Axe,5,1\n" + HEADER, "row_above_header", 1, 1),
     "open quote": (CLEAN + 'a,"A,1,1\nb,B,1,1\n', "invalid_quote", 5, 2),
     "text after a quote": (HEADER + 'a,"A" b,1,1\n', "invalid_quote", 2, 2),
     "unquoted comma": (CLEAN + "a,A,1,2,5\n", "extra_cell", 5, 5),
@@ -98,6 +101,16 @@ def test_a_wrong_file_is_refused_at_its_place(load, tmp_path, name):
     assert [problem.code, problem.line, problem.column] == expected
     assert problem.file == str(tmp_path / "items.csv")
     assert problem.repair
+
+
+def test_a_problem_below_a_line_break_in_a_cell_gives_the_spreadsheets_row(load):
+    problem = only_problem(load, CLEAN + "\na,A,x,1\n")
+    assert (problem.line, problem.message.endswith("this is row 5.")) == (6, True)
+
+
+@pytest.mark.parametrize("title", ["Items,SRD,5", "all items,edition,5", "items,,,", ",,cost,", "version,2"])
+def test_a_title_of_several_cells_is_not_taken_for_a_row(load, title):
+    assert load(f"{title}\n{CLEAN}") == ROWS
 
 
 def test_a_header_alone_is_an_empty_table(load):

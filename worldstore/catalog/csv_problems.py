@@ -11,6 +11,8 @@ MAX_PROBLEMS_PER_FILE = 50
 class FileProblems:
     def __init__(self, schema: TableSchema, path: Path) -> None:
         self.found: list[Diagnostic] = []
+        self.row_numbers: dict[int, int] = {}
+        """By line, where a spreadsheet numbers the row otherwise."""
         self._schema = schema
         self._file = str(path)
 
@@ -27,6 +29,8 @@ class FileProblems:
         if len(self.found) == MAX_PROBLEMS_PER_FILE:
             code, at = "too_many_problems", None
             message, repair = f"Checking stopped here, after {MAX_PROBLEMS_PER_FILE} problems.", "Repair those first."
+        if line in self.row_numbers:
+            message += f" In a spreadsheet this is row {self.row_numbers[line]}."
         subject = self._schema.cls.__name__ + ("" if at is None else f".{self._schema.fields[at].name}")
         self.found.append(
             Diagnostic(

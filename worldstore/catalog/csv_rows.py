@@ -17,6 +17,8 @@ class CsvRow(NamedTuple):
     line: int
     """The line on which the row starts."""
     cells: list[str]
+    number: int
+    """What a spreadsheet calls the row. It is less than `line` below a cell with a line break."""
 
 
 def split_rows(text: str, delimiter: str) -> Iterator[CsvRow]:
@@ -24,7 +26,7 @@ def split_rows(text: str, delimiter: str) -> Iterator[CsvRow]:
     mark = re.escape(delimiter)
     padding = rf"[^\S\n{mark}]*+"
     cell_pattern = re.compile(rf'{padding}(?:"((?:[^"]++|"")*+)"{padding}|(?!")([^\n{mark}]*+))({mark}|\n|\Z)')
-    start, line = 0, 1
+    start, line, number = 0, 1, 1
     while start < len(text):
         end = text.find("\n", start) + 1 or len(text)
         if '"' in text[start:end]:
@@ -35,9 +37,9 @@ def split_rows(text: str, delimiter: str) -> Iterator[CsvRow]:
             _check_sizes(cells, line)
         cells = [cell.strip() for cell in cells]
         if any(cells):
-            yield CsvRow(line, cells)
+            yield CsvRow(line, cells, number)
         line += text.count("\n", start, end)
-        start = end
+        start, number = end, number + 1
 
 
 def _split_quoted(text: str, start: int, line: int, cell_pattern: re.Pattern[str]) -> tuple[list[str], int]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 
 from worldstore.catalog.csv_rows import CsvRow, split_rows
 from worldstore.catalog.csv_text import Unreadable
@@ -23,6 +23,8 @@ class Sheet:
     header: CsvRow
     """Without the empty cells at its end."""
     rows: list[CsvRow]
+    titles: list[CsvRow]
+    """The rows above the header."""
 
 
 def read_sheet(text: str, names: Iterable[str]) -> Sheet:
@@ -44,7 +46,17 @@ def read_sheet(text: str, names: Iterable[str]) -> Sheet:
     rows = list(islice(below, MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
         raise Unreadable("too_large", f"The file has more than {MAX_ROWS:,} rows.", "Split the table.", rows[-1].line)
-    return Sheet(delimiter, header, rows)
+    titles = list(takewhile(lambda row: row.line < header_line, split_rows(text, delimiter)))
+    return Sheet(delimiter, header, rows, titles)
+
+
+def column_at_end(start: str, names: Iterable[str]) -> int | None:
+    """The column that the start of a file's text ends in."""
+    try:
+        sheet = read_sheet(start + "?", names)
+    except Unreadable as fault:  # It ends inside quotes.
+        return fault.column
+    return len([sheet.header, *sheet.rows][-1].cells)
 
 
 def loose(name: str) -> str:
@@ -54,7 +66,7 @@ def loose(name: str) -> str:
 
 def _find_header(text: str, delimiters: str, wanted: set[str]) -> tuple[str, int]:
     def rank(candidate: tuple[str, CsvRow]) -> tuple[int, int, int]:
-        line, cells = candidate[1]
+        line, cells, _ = candidate[1]
         return len(wanted.intersection(map(loose, cells[:MAX_COLUMNS]))), -line, len(cells)
 
     best = max(_top_rows(text, delimiters), key=rank, default=None)

@@ -1,6 +1,7 @@
 """Reads one static table from its CSV file, and notes all that is wrong with it."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,8 +10,8 @@ from worldstore.catalog.csv_header import match_header
 from worldstore.catalog.csv_numbers import NumberStyle
 from worldstore.catalog.csv_problems import FileProblems
 from worldstore.catalog.csv_rows import CsvRow
-from worldstore.catalog.csv_sheet import Sheet, loose, read_sheet
-from worldstore.catalog.csv_text import Unreadable, read_text
+from worldstore.catalog.csv_sheet import Sheet, column_at_end, loose, read_sheet
+from worldstore.catalog.csv_text import BadCharacter, Unreadable, read_text
 from worldstore.declare import types as t
 from worldstore.declare import values
 from worldstore.declare.schema import TableSchema
@@ -27,7 +28,7 @@ class CsvTable:
         self.schema = schema
         self.problems = FileProblems(schema, path)
         self._path = path
-        self._sheet = Sheet(",", CsvRow(1, []), [])
+        self._sheet = Sheet(",", CsvRow(1, [], 1), [], [])
         self._columns: dict[int, int] = {}
         """Where each field is in a row, by the field's position. A field with a default may be nowhere."""
 
@@ -36,8 +37,12 @@ class CsvTable:
         try:
             self._sheet = read_sheet(read_text(self._path), self.schema.positions)
         except Unreadable as fault:
+            if isinstance(fault, BadCharacter):
+                fault.column = column_at_end(fault.before, self.schema.positions)
             self.problems.add(fault.code, fault.message, fault.repair, fault.line, fault.column)
             return None
+        rows = (self._sheet.header, *self._sheet.rows)
+        self.problems.row_numbers = {row.line: row.number for row in rows if row.number != row.line}
         self._columns = match_header(self._sheet.header, self.schema, self.problems)
         (key,) = self.schema.primary_key
         return dict.fromkeys(self._text(row, key) for row in self._sheet.rows) if key in self._columns else None
@@ -50,6 +55,8 @@ class CsvTable:
         unique = [self.schema.primary_key, *(index.columns for index in self.schema.indexes if index.unique)]
         first_lines: dict[tuple[int, ...], dict[t.Cells, int]] = {columns: {} for columns in unique}
         rows = {}
+        if not self.problems.found:
+            self._check_titles(readers)
         for row in self._sheet.rows:
             if self.problems.full:
                 break
@@ -83,6 +90,24 @@ class CsvTable:
                         mismatch.code, message, mismatch.hint or "Add the column.", self._sheet.header.line, at=at
                     )
         return cells
+
+    def _check_titles(self, readers: dict[int, Convert]) -> None:
+        """Sorting a sheet can move its header down among the rows, and those above it must not pass for a title."""
+        (key,) = self.schema.primary_key
+        header, below = self._sheet.header, self._sheet.rows
+        for row in self._sheet.titles:
+            text = self._text(row, key)
+            if not text or sum(map(bool, row.cells)) < min(2, len(header.cells)) or any(row.cells[len(header.cells) :]):
+                continue
+            try:
+                for at, read in readers.items():
+                    read(self._text(row, at))
+            except Mismatch:
+                continue
+            if _key_style(text) <= _key_style("".join(self._text(other, key) for other in below)):
+                message = f"The row {quote(text)} reads as data, but is above the header on line {header.line}."
+                repair = "Move the header above it or, if it is a title, remove it."
+                self.problems.add("row_above_header", message, repair, row.line, self._columns[key] + 1)
 
     def _fits_header(self, row: CsvRow) -> bool:
         """A row may leave out empty cells at its end, but a lone cell is more likely a note than a row."""
@@ -152,6 +177,11 @@ class CsvTable:
     def _text(self, row: CsvRow, at: int) -> str:
         column = self._columns[at]
         return row.cells[column] if column < len(row.cells) else ""
+
+
+def _key_style(text: str) -> set[str]:
+    """Which it has of the things that tell a title from a key such as `giant-rat`."""
+    return {sign for sign in (r"[A-Z]", r"\s", r"[^\w\s-]") if re.search(sign, text)}
 
 
 def _how_to_write(kind: t.Type, code: str) -> str:

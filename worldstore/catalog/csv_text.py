@@ -31,6 +31,13 @@ class Unreadable(Exception):
         self.column = column
 
 
+class BadCharacter(Unreadable):
+    def __init__(self, message: str, repair: str, before: str) -> None:
+        super().__init__("invalid_encoding", message, repair, before.count("\n") + 1)
+        self.before = before
+        """The text up to it."""
+
+
 def read_text(path: Path) -> str:
     """The file's text, with no byte-order mark and with every line ended by a line feed alone."""
     try:
@@ -46,7 +53,7 @@ def read_text(path: Path) -> str:
     text = _line_feeds(_decode(data)).lstrip("\ufeff").removesuffix("\x1a")  # DOS ends a file with Ctrl-Z
     if control := _CONTROL.search(text):
         message = f"The control character {control[0]!r} does not belong in text."
-        raise Unreadable("invalid_encoding", message, _SAVE_AS_UTF8, text.count("\n", 0, control.start()) + 1)
+        raise BadCharacter(message, 'Remove it, or save the file as "CSV UTF-8".', text[: control.start()])
     return text
 
 
@@ -56,10 +63,10 @@ def _decode(data: bytes) -> str:
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = _line_feeds(data[: error.start].decode(encoding, "replace")).count("\n") + 1
+        before = _line_feeds(data[: error.start].decode(encoding, "replace")).lstrip("\ufeff")
         expected = stated.upper() if stated else "UTF-8, and the file is not Windows-1252 either"
         message = f"The byte 0x{error.object[error.start]:02X} is not {expected}."
-        raise Unreadable("invalid_encoding", message, _SAVE_AS_UTF8, line) from None
+        raise BadCharacter(message, _SAVE_AS_UTF8, before) from None
 
 
 def _stated_encoding(data: bytes) -> str | None:
