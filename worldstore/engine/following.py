@@ -16,7 +16,7 @@ from worldstore.engine import archived_chunks, offline, reshaping
 from worldstore.engine.events import note_forgotten_kinds
 from worldstore.engine.kinds import Kind, entities_by_kind, kind_id, kind_of
 from worldstore.engine.records import bound_fields
-from worldstore.engine.static_references import check_static_references
+from worldstore.engine.static_references import check_static_references, hold_dangling_schedules
 from worldstore.engine.stored_templates import StoredTemplate, same_cell, stored_template
 from worldstore.engine.variants import derived_bits
 from worldstore.engine.write_set import WriteSet
@@ -30,11 +30,12 @@ def follow_catalog(work: WriteSet, *, running: bool) -> None:
     """One transaction's worth. While the world is running, a static key that live rows name may not go at all."""
     update_all(work)
     if running:
-        check_static_references(work)
+        check_static_references(work, with_schedules=True)
     if offline.take_offline(work):
         update_all(work)  # Those that left may have held a unique value or a name that another was waiting for.
     if not running:
         check_static_references(work)
+        hold_dangling_schedules(work)
     archived_chunks.follow_grids(work)
     note_data_hash(work)
 

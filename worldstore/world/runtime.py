@@ -17,6 +17,7 @@ from worldstore.engine import lifecycle, presence
 from worldstore.engine.checkpointer import Checkpointer
 from worldstore.engine.clock import Clock
 from worldstore.engine.engine import Engine
+from worldstore.engine.static_references import stranded_warnings
 from worldstore.errors import Error, StorageFailed, UsageError, printable
 from worldstore.storage.files import Files
 from worldstore.storage.state import State
@@ -58,6 +59,7 @@ class Runtime:
         """The files are read while calls go on. Gives whether they meant anything new."""
         self.engine.check_usable()
         with self._reload_lock:
+            keys = self.engine.catalog.static_data.cells
             try:
                 module = changed_code(self.engine) if code else None
                 changed = self._reload_data() if module is None else self._reload_code(module)
@@ -66,6 +68,9 @@ class Runtime:
                 raise
             self.reload_failure = None
             lifecycle.review_schedules(self.engine)
+            with self.engine.viewing() as work:
+                for warning in stranded_warnings(work, keys):
+                    logger.warning("%s", warning)
             self.engine.wait_durable(self.engine.last_tx)
             return changed
 
