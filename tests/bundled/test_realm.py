@@ -109,7 +109,7 @@ def test_only_the_killing_blow_emits_died(schema):
     def note(tx, event):
         deaths.append(event.victim)
 
-    modules = [importlib.import_module(name) for name in ("schema.creatures", "reducers.combat")]
+    modules = [importlib.import_module(name) for name in ("schema.rules", "schema.creatures", "reducers.combat")]
     with ws.World.memory(ws.Module(modules, note, static_data=ROOT / "static_data")) as world:
         with world.transaction() as tx:
             goblin = tx.spawn("srd:goblin")

@@ -11,6 +11,7 @@ REACH = re.compile(r"reach (\d+) ?ft")
 RANGE = re.compile(r"ranged? (\d+)(?: ft\.)?(?:/(\d+))? ?ft")
 SAVE = re.compile(r"DC (?P<dc>\d+) (?P<ability>Str|Dex|Con|Int|Wis|Cha)\w+ saving throw")
 DAMAGE = re.compile(r"\((?P<dice>\d+d\d+(?: ?[+-] ?\d+)?)\) (?P<type>\w+) damage")
+TWO_HANDED = re.compile(r"\(([^()]+)\) \w+ damage (?:if|when) (?:used|wielded) with two hands")
 HALVED = re.compile(r"half as much damage|half the \w+ damage")
 
 # Where the source counts attacks in words or dice: a hydra starts with five heads, and 1d4 averages 2, rounded down.
@@ -19,6 +20,8 @@ ATTACK_COUNTS = {"Number of Heads": 5, "1d4": 2}
 CORRECTIONS: dict[str, Row] = {
     # The acid comes from the disease, minutes later, and not from the hit.
     "aboleth-tentacle": {"damage2_dice": None, "damage2_type": None},
+    # The source's fields miss these, or disagree with its text.
+    "veteran-multiattack": {"attacks": ["veteran-longsword", "veteran-longsword", "veteran-shortsword"]},
     "pit-fiend-mace": {"damage2_dice": "6d6", "damage2_type": "fire"},
     "gelatinous-cube-engulf": {"save_damage": "first"},
 }
@@ -91,13 +94,14 @@ def damage_and_save(action: Record, text: str) -> Row:
             if governed not in damages:
                 damages.append(governed)
             save_damage = ("first", "second")[damages.index(governed)]
+    two_handed = TWO_HANDED.search(text)
     first, second = [*damages, (None, None), (None, None)][:2]
     return {
         "damage_dice": first[0],
         "damage_type": first[1],
         "damage2_dice": second[0],
         "damage2_type": second[1],
-        "two_handed_dice": two_handed_dice(action),
+        "two_handed_dice": two_handed and dice(two_handed[1]),
         "save_ability": ability,
         "save_dc": dc,
         "on_success": on_success,
@@ -116,11 +120,6 @@ def damage_of_save(text: str) -> Damage | None:
     outcome = re.match(r"[^.]*(\. On a fail[^.]*)?", text)
     found = outcome and DAMAGE.search(outcome[0])
     return (dice(found["dice"]), found["type"]) if found else None
-
-
-def two_handed_dice(action: Record) -> str | None:
-    options = [option for entry in action.get("damage", []) if "from" in entry for option in entry["from"]["options"]]
-    return next((dice(option["damage_dice"]) for option in options if option.get("notes") == "Two handed"), None)
 
 
 def limits(usage: Record) -> Row:
