@@ -9,6 +9,7 @@ Each step is durable before the next, so a crash between any two loses nothing:
 5. The segments, checkpoints and parts that nothing needs any more are deleted.
 """
 
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from worldstore.errors import Busy
 from worldstore.history import retention
 from worldstore.history.archive.event_files import EventFiles
 from worldstore.history.archive.timeline import Timeline
-from worldstore.history.archive.transcriber import Transcriber
+from worldstore.history.archiving_log import Task, archive_log
 from worldstore.history.event_rotation import rotate_events
 from worldstore.history.moments import timeline_of
 from worldstore.history.progress import Progress, part
@@ -89,33 +90,17 @@ class Compactor:
             _drop_unsound_parts(timeline)
         with timeline_of(self._engine, "compact") as timeline:
             if timeline.archived_tx < last_tx:
-                self._transcribe(timeline, last_tx, progress)
+                task = Task(
+                    folder=os.fsencode(timeline.folder.absolute()),
+                    world_id=self._folder.log.world_id,
+                    last_tx=last_tx,
+                    bytes_between_bases=max(MIN_BYTES_BETWEEN_BASES, 2 * self._folder.checkpoint_bytes),
+                    budget_bytes=config.keep_bytes or None,
+                    ends_with_base=not all(table.logs_updates for table in self._engine.module.tables),
+                )
+                archive_log(timeline, task, progress)
         with timeline_of(self._engine, "compact") as timeline:
             retention.expire_by_size(timeline, config)
-
-    def _transcribe(self, timeline: Timeline, last_tx: int, progress: Progress) -> None:
-        archive, first_tx = timeline.archive, timeline.archived_tx
-        progress("Archiving the log", 0)
-        if timeline.log.previous_tx <= first_tx:
-            transcriber = Transcriber(timeline, first_tx)
-        else:  # Somebody has taken the archive, or its end, away. It starts again with what is here.
-            transcriber = Transcriber(timeline, timeline.log_floor())
-            (archive.add_base if first_tx else archive.set_horizon)(transcriber.replica)
-        based_tx = max((base.tx for base in archive.bases() if base.tx <= first_tx), default=0)
-        unbased_bytes = sum(each.bytes for each in timeline.parts_after(based_tx, first_tx))
-        # Parts expire whole, so under a small budget they must be small.
-        budget_bytes = self._engine.module.config.history.keep_bytes
-        for chapter in transcriber.chapters(timeline, last_tx, budget_bytes or None):
-            heading = chapter.heading
-            if heading.rebased or unbased_bytes > max(MIN_BYTES_BETWEEN_BASES, 2 * self._folder.checkpoint_bytes):
-                archive.add_base(transcriber.replica)
-                unbased_bytes = 0
-            unbased_bytes += archive.add(chapter)
-            progress("Archiving the log", (heading.last_tx - first_tx) / (last_tx - first_tx))
-        # Updates that skip the log are only in the fallback checkpoint, which is about to be the last to have them.
-        if not all(table.logs_updates for table in self._engine.module.tables):
-            del transcriber
-            archive.add_base(timeline.replica_at(last_tx)[0])
 
     def _delete(self, last_tx: int) -> list[int]:
         """Gives the size of each segment that went."""

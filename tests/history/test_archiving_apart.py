@@ -1,0 +1,78 @@
+"""A long log is archived by a process of its own."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import worldstore as ws
+from tests.history.village import flip, open_village, pay, settle
+from worldstore.history import archiving_log
+from worldstore.storage.files import Files
+from worldstore.storage.segment import FOLDER
+
+PAYMENTS = "select count(*) from purse_changes where operation = 'update'"
+
+
+@pytest.fixture
+def children(monkeypatch):
+    started, start = [], subprocess.Popen
+    monkeypatch.setattr(archiving_log, "MIN_BYTES_APART", 0)
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *given, **more: started.append(start(*given, **more)) or started[-1]
+    )
+    return started
+
+
+@pytest.fixture
+def world(data):
+    with open_village(data, files=Files()) as world:
+        world.call(settle)
+        world.call_many([(pay, {"who": 1})] * 50)
+        yield world
+
+
+def check_archived(world):
+    assert world.compact().archived_tx == world.tx
+    assert (world.sql(PAYMENTS, history=True).column(0).to_pylist(), world.verify()) == ([50], [])
+
+
+def test_the_child_does_all_of_it(world, children, monkeypatch):
+    monkeypatch.delattr(archiving_log, "Transcriber")
+    check_archived(world)
+    assert [child.returncode for child in children] == [0]
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "value"), [(archiving_log, "_CHILD", "exit(3)"), (sys, "executable", "/no/python")]
+)
+def test_without_a_child_that_works_it_is_done_in_the_process(world, children, monkeypatch, module, name, value):
+    monkeypatch.setattr(module, name, value)
+    check_archived(world)
+
+
+def test_damage_is_named_all_the_same(world, data, children):
+    world.checkpoint()
+    segment = min((data / FOLDER).iterdir())
+    flip(segment, segment.stat().st_size - 200)
+    with pytest.raises(ws.DamagedData, match=segment.name):
+        world.compact()
+    assert [child.returncode for child in children] == [1]
+
+
+def test_giving_up_ends_the_child(world, children):
+    def give_up(stage, done):
+        if children:
+            raise LookupError
+
+    with pytest.raises(LookupError):
+        world._runtime.history.upkeep.compact(0, give_up)
+    assert [child.returncode for child in children] == [-9]
+
+
+def test_the_child_ends_with_its_parent():
+    command = [sys.executable, "-c", archiving_log._CHILD.replace("run_as_child(task)", "threading.Event().wait()")]
+    paths = json.dumps(sys.path)
+    ended = subprocess.run(command, input=f"{paths}\n\n", text=True, timeout=60, capture_output=True)
+    assert (ended.returncode, ended.stderr) == (1, "")
