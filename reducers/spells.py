@@ -112,7 +112,7 @@ def _in_area(tx: ws.Transaction, casting: Casting, targets: list[ws.Entity], poi
         raise ws.Rejected("out_of_reach", f"That point is not within {feet:g} feet.")
     if spell.range != "self":
         found = around(tx, space, aim, size, casting.effect.height_ft)
-    elif aim == origin and point:
+    elif aim == origin and targets in ([], [caster]):
         raise ws.Rejected("invalid_target", f"Aim {spell.name} away from yourself.")
     else:
         found = [each for each in ahead(tx, space, origin, aim, spell.area_shape or "", size) if each != caster]
