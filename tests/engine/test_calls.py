@@ -276,3 +276,22 @@ def test_a_repeat_gets_its_first_reply_from_code_that_would_refuse_it(tmp_path):
         assert (send(world), paid(world)) == (first, 9)
         with refused("unknown_reducer"):
             Gateway(world).call(Caller(ALICE), "pay", {"amount": 3}, "new")
+
+
+def test_only_the_admin_may_follow_a_roll_with_another_call_in_an_atomic_batch():
+    @ws.reducer(public=True)
+    def roll(tx: ws.Transaction) -> int:
+        return tx.random.randint(1, 1)
+
+    @ws.reducer(public=True)
+    def wave(tx: ws.Transaction) -> None:
+        pass
+
+    with ws.World.memory(ws.Module(roll, wave)) as world:
+        player = world.as_caller(ws.Identity.generate())
+        with pytest.raises(ws.InvalidArguments) as caught:
+            player.call_many([("roll", {}), ("wave", {})], atomic=True)
+        assert (caught.value.code, caught.value.index) == ("random_not_last", 0)
+        assert player.call_many([("wave", {}), ("roll", {})], atomic=True) == [None, 1]
+        assert player.call_many([("roll", {}), ("wave", {})]) == [1, None]
+        assert world.call_many([("roll", {}), ("wave", {})], atomic=True) == [1, None]

@@ -30,7 +30,7 @@ from worldstore.engine.reducer import Bound, Reducer
 from worldstore.engine.time_limit import NO_THREAD, UNLIMITED, TimeLimit
 from worldstore.engine.transaction import ENDED, Transaction, open_transaction
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import Error, LimitExceeded, ReducerFailed, UsageError, printable
+from worldstore.errors import Error, InvalidArguments, LimitExceeded, ReducerFailed, UsageError, printable
 from worldstore.storage.data_folder import DataFolder
 from worldstore.storage.files import Files
 from worldstore.storage.log import Log
@@ -231,6 +231,10 @@ class Engine:
                         results.append(self._run(work, reducer.name, reducer.function, bound[0], self.time_limit))
                         json.append(reducer.result_to_json(results[-1]))
                         check_constraints(work, final=False)
+                        if not caller.admin and index + 1 < len(calls) and work.extras and work.extras.random:
+                            # A later call that fails on a bad roll would take it back, as often as the caller likes.
+                            message = f"{reducer.name} uses tx.random, so it must be the last call of an atomic batch."
+                            raise InvalidArguments("random_not_last", message, "Send the later calls by themselves.")
                     except Error as error:
                         error.index = index if batch else None
                         raise
