@@ -18,9 +18,10 @@ BREATH_FEET = 15.0
 
 
 def threat_range(tx: ws.Transaction, attacker: ws.Entity) -> float:
-    """Its longest reach or normal range, or 0 if it has no attack that does damage."""
-    attacks = filter(_is_attack, _actions(tx, attacker))
-    return max((max(_reach(each), each.range_ft or 0) for each in attacks), default=0.0)
+    """The farthest that it can stand and still do its worst, or 0 if it has no attack that does damage."""
+    actions = _actions(tx, attacker)
+    limits = {float(feet) for each in filter(_is_attack, actions) for feet in (_reach(each), each.range_ft) if feet}
+    return max(limits, key=lambda feet: (_worth(_best_plan(actions, feet), feet), feet), default=0.0)
 
 
 @ws.reducer
@@ -84,13 +85,16 @@ def _best_plan(actions: list[MonsterAction], feet: float) -> list[MonsterAction]
     repeatable = {key for key, each in usable.items() if each.reach_ft is None or _is_melee(each, feet)}
     plans = [[usable[key] for key in each.attacks if key in repeatable] for each in actions]
     plans += [[each] for each in usable.values()]
-    return max(plans, key=lambda plan: sum(_worth(each, feet) for each in plan), default=[])
+    return max(plans, key=lambda plan: _worth(plan, feet), default=[])
 
 
-def _worth(action: MonsterAction, feet: float) -> float:
-    """Its average damage, halved for a shot with disadvantage."""
-    easy = _is_melee(action, feet) or TOUCH < feet <= (action.range_ft or 0)
-    return (average(action.damage_dice or "0") + average(action.damage2_dice or "0")) / (1 if easy else 2)
+def _worth(plan: list[MonsterAction], feet: float) -> float:
+    """Its average damage, with half for each shot that has disadvantage."""
+    return sum(
+        (average(each.damage_dice or "0") + average(each.damage2_dice or "0"))
+        / (1 if _is_melee(each, feet) or TOUCH < feet <= (each.range_ft or 0) else 2)
+        for each in plan
+    )
 
 
 def _strike(tx: ws.Transaction, attacker: ws.Entity, target: ws.Entity, action: MonsterAction, feet: float) -> None:

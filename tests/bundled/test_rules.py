@@ -6,10 +6,14 @@ from datetime import timedelta
 import pytest
 
 import worldstore as ws
+from reducers.attacks import threat_range
+from reducers.characters import Scores
+from schema.advancement import Rest
+from schema.spell_effects import Point
 from tests.bundled.loaded_dice import always, rolls
 from tests.bundled.stage import Player, rejected
 
-ARRAY = {"strength": 15, "dexterity": 14, "constitution": 13, "intelligence": 12, "wisdom": 10, "charisma": 8}
+ARRAY = Scores(15, 14, 13, 12, 10, 8)
 TOUGH = {"current": 1000, "maximum": 1000}
 
 
@@ -82,7 +86,7 @@ class TestCharacters:
             ("character_exists", {"identity": taken.identity}),
             ("name_taken", {"name": "Éowyn d'Or"}),
             *[("invalid_name", {"name": name}) for name in ("", " a", "a\n", "=1+1", "a" * 41)],
-            *[("invalid_scores", {"scores": ARRAY | {"charisma": score}}) for score in (9, 7, 16)],
+            *[("invalid_scores", {"scores": ws.replace(ARRAY, charisma=score)}) for score in (9, 7, 16)],
             *[("invalid_skills", {"skills": each}) for each in (["arcana"], ["history"] * 2)],
             ("invalid_skills", {"skills": ["history", "insight", "survival"]}),
             ("invalid_spells", {"spells": ["fire-bolt"]}),
@@ -123,8 +127,9 @@ class TestCharacters:
             ann.call("attack", target=ogre)
         sheet = stage.get(ann.entity, "character_state")
         assert (sheet.experience, sheet.level, sheet.hit_dice, health(stage, ann).maximum) == (450, 2, 2, 20 + 6 + 2)
-        deeds = [each["data"]["deed"] for each in stage.world.events(tag="killed")["events"]]
-        assert "killed" in deeds
+        assert all(
+            f"{sheet.name} {deed} the ogre." in str(stage.world.events(tag=deed)) for deed in ("attacked", "killed")
+        )
 
     def test_levels_and_their_slots(self, stage):
         wizard, warlock = caster(stage, slots=[1]), caster(stage, character_class="warlock", slots=[0])
@@ -153,8 +158,8 @@ class TestRests:
         ann = armed(stage, level=4, constitution=14)
         stage.world.call("damage", target=ann.entity, amount=12)
         with rejected("invalid_amount"):
-            ann.call("rest", kind="short", hit_dice=5)
-        ann.call("rest", kind="short", hit_dice=4)
+            ann.call("rest", kind=Rest.short, hit_dice=5)
+        ann.call("rest", kind=Rest.short, hit_dice=4)
         wait(minutes=59)
         assert health(stage, ann).current == 8
         with rolls(3, 9) as sides:
@@ -166,7 +171,7 @@ class TestRests:
         wizard = caster(stage, slots=[0])
         calm, hurt, busy, gone = warlocks = [caster(stage, character_class="warlock", slots=[0]) for _ in range(4)]
         for each in (wizard, *warlocks):
-            each.call("rest", kind="short")
+            each.call("rest", kind=Rest.short)
         wait()
         stage.world.call("damage", target=hurt.entity, amount=1)
         busy.call("ability_check", ability="str", dc=10)
@@ -178,7 +183,7 @@ class TestRests:
     def test_a_long_rest_comes_once_a_day(self, stage, wait):
         ann = caster(stage, "sleep", level=5, slots=[0])
         stage.patch(ann.entity, health_state={"current": 1, "temporary": 4}, character_state={"hit_dice": 0})
-        ann.call("rest", kind="long")
+        ann.call("rest", kind=Rest.long)
         wait(hours=8)
         assert (health(stage, ann).current, health(stage, ann).temporary) == (20, 0)
         assert stage.get(ann.entity, "character_state").hit_dice == 2
@@ -188,9 +193,9 @@ class TestRests:
             ann.call("choose_spells", spells=["sleep"])
         wait(hours=15)
         with rejected("too_soon"):
-            ann.call("rest", kind="long")
+            ann.call("rest", kind=Rest.long)
         wait(hours=1)
-        ann.call("rest", kind="long")
+        ann.call("rest", kind=Rest.long)
 
 
 class TestWeapons:
@@ -311,6 +316,12 @@ class TestWeapons:
         with rolls(), rejected("too_soon"):
             ann.call("attack", target=near)
 
+    def test_a_batch_cannot_take_back_a_miss(self, stage):
+        ann, rat = armed(stage), stage.monster("rat", 5)
+        with rejected("random_not_last"):
+            calls = [("attack", {"target": rat}), ("loot", {"source": rat})]
+            stage.world.as_caller(ann.identity).call_many(calls, atomic=True)
+
 
 class TestMonsters:
     @pytest.mark.parametrize(
@@ -332,6 +343,12 @@ class TestMonsters:
         with rolls(*faces):
             stage.world.call("monster_attack", attacker=stage.monster(monster), target=target)
         assert health(stage, target).current == 1000 - amount
+
+    def test_it_wants_to_stand_where_it_fights_best(self, stage):
+        feet = {"goblin": 80, "ogre": 5, "adult-red-dragon": 5, "hill-giant": 10, "swarm-of-rats": 5, "frog": 0}
+        monsters = {key: stage.monster(key) for key in feet}
+        with stage.world.transaction() as tx:
+            assert {key: threat_range(tx, each) for key, each in monsters.items()} == feet
 
     def test_a_breath_recharges(self, stage):
         hound, target = stage.monster("hell-hound"), dummy(stage)
@@ -507,7 +524,7 @@ class TestSpells:
         for key in ("commoner", "hell-hound", "magmin", "mummy"):
             dummy(stage, 30, key=key)
         with rolls(*[3] * 9, 1, 14, 1, 1, 19):
-            assert amounts(ann.call("cast", spell="fireball", point={"x": 15, "z": 0})) == [27, 13, 0, 0, 26]
+            assert amounts(ann.call("cast", spell="fireball", point=Point(15, 0))) == [27, 13, 0, 0, 26]
         assert stage.get(ann.entity, "spell_slot_state").slots == [4, 3, 0, 0]
 
     @pytest.mark.parametrize(
@@ -524,7 +541,7 @@ class TestSpells:
         ann, spawn = caster(stage, spell), stage.world.call
         placed = [spawn("spawn", monster="ogre", x=x, y=y, z=z, space=stage.space) for x, y, z in inside + outside]
         spawn("spawn", monster="ogre", x=inside[0][0], z=inside[0][2], space=stage.space + 20_000)
-        outcomes = ann.call("cast", spell=spell, point={"x": aim[0], "z": aim[1]})
+        outcomes = ann.call("cast", spell=spell, point=Point(*aim))
         assert [each.target for each in outcomes] == placed[: len(inside)]
 
     def test_healing(self, stage, wait):
@@ -559,12 +576,12 @@ class TestSpells:
 
     def test_refusals_roll_nothing_and_spend_nothing(self, stage):
         ann = caster(stage, "fireball", "magic-missile", "burning-hands", "blight", "acid-splash", slots=[1, 0, 1])
-        near, here = dummy(stage), {"x": 0, "z": 0}
+        near, here = dummy(stage), Point(0, 0)
         for code, spell, arguments in [
             ("unknown_spell", "fire-bolt", {"targets": [near]}),
             ("no_slot", "blight", {"targets": [near]}),
             *[("no_slot", "fireball", {"point": here, "slot_level": level}) for level in (0, 1, 4, 255)],
-            *[("out_of_reach", "fireball", {"point": {"x": x, "z": 0}}) for x in (151, math.nan, math.inf, 1e308)],
+            *[("out_of_reach", "fireball", {"point": Point(x, 0)}) for x in (151, math.nan, math.inf, 1e308)],
             ("out_of_reach", "magic-missile", {"targets": [near, near, dummy(stage, 121)]}),
             ("out_of_reach", "acid-splash", {"targets": [near, dummy(stage, 11)]}),
             ("invalid_target", "acid-splash", {"targets": [near, near]}),
