@@ -99,7 +99,7 @@ def _gain_level(tx: ws.Transaction, character: ws.Entity) -> None:
 
 def _grown_slots(left: list[int], before: list[int], after: list[int]) -> list[int]:
     """New slots come unspent, and spent ones stay so, also when a warlock's all move up a level."""
-    spent = [full - (left[index] if index < len(left) else 0) for index, full in enumerate(before)]
+    spent = [max(0, full - (left[index] if index < len(left) else 0)) for index, full in enumerate(before)]
     if any(was and not now for was, now in zip(before, after, strict=True)):
         return [max(0, full - sum(spent)) for full in after]
     return [max(0, full - gone) for full, gone in zip(after, spent, strict=True)]
