@@ -1,10 +1,10 @@
-"""Writing deeds into the world's event log."""
+"""Writing deeds into the world's event log, and counting the dead."""
 
 import worldstore as ws
 from reducers.acting import distance
 from schema.characters import CharacterState
-from schema.creatures import Creature, NpcState
-from schema.events import Deed, WorldEventLog
+from schema.creatures import Creature, DeathToll, NpcState
+from schema.events import Deed, Died, WorldEventLog
 from schema.locations import LocationDescriptionState, LocationState
 from schema.monsters import Monster
 from schema.society import FactionState
@@ -18,6 +18,13 @@ def record_deed(tx: ws.Transaction, deed: Deed, actor: ws.Entity, target: ws.Ent
     text = f"{name_of(tx, actor)} {PHRASES.get(deed, deed.name)} {name_of(tx, target)}."
     tags = [deed.name] if location is None else [deed.name, f"location:{location}"]
     tx.emit(WorldEventLog(deed, actor, target, location, text[0].upper() + text[1:]), tags=tags)
+
+
+@ws.on_event(Died)
+def count_death(tx: ws.Transaction, event: Died) -> None:
+    if creature := tx.find(event.victim, Creature):
+        toll = tx.table(DeathToll).find(creature.monster) or DeathToll(creature.monster)
+        tx.table(DeathToll).upsert(DeathToll(toll.monster, toll.deaths + 1))
 
 
 def location_of(tx: ws.Transaction, entity: ws.Entity) -> ws.Entity | None:

@@ -17,7 +17,7 @@ def faction(stage, name):
 
 def hall(stage, owner=None):
     with stage.world.transaction() as tx:
-        return tx.spawn("srd:location", *owned_by(owner), at=(0, 0, 0), space=stage.space)
+        return tx.spawn("srd:room", *owned_by(owner), at=(0, 0, 0), space=stage.space)
 
 
 def owned_by(owner):
