@@ -11,7 +11,7 @@ from schema.characters import CharacterState, ConditionState, HealthState
 from schema.config import Config
 from schema.locations import LocationState, MobileEntityState
 
-LONGEST_STEP_SECONDS = 1.0
+LONGEST_STEP_SECONDS = 1.5
 HOLDING = {"grappled", "restrained"}
 
 
