@@ -12,7 +12,7 @@ from events where kind = 'world_event_log' group by all order by hour desc, deed
 -- Where is life most dangerous?
 select place.name, count(*) as killings
 from events join location_description_state place on place.entity_id = (payload ->> 'location')::ubigint
-where kind = 'world_event_log' and (payload ->> 'deed') = 'killed'
+where events.kind = 'world_event_log' and (payload ->> 'deed') = 'killed'
 group by place.name order by killings desc;
 
 -- Which kinds of creature do the killing? The history knows those that are long gone too.

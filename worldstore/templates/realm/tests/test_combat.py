@@ -26,5 +26,5 @@ def test_the_dead_stay_dead(world):
     goblin = world.call("spawn", monster="goblin")
 
     assert world.call("damage", target=goblin, amount=100) == 0
-    with pytest.raises(ws.Rejected, match="already dead"):
+    with pytest.raises(ws.Rejected, match="is dead"):
         world.call("heal", target=goblin, amount=1)
