@@ -60,7 +60,7 @@ order by abs(r.score) desc limit 10;
 -- Which monsters are hunted hardest, for how many of them there are?
 select monster.name, toll.deaths, count(*) as in_memory
 from death_toll toll join monster on monster.key = toll.monster join creature on creature.monster = toll.monster
-group by all order by toll.deaths / in_memory desc limit 10;
+group by monster.name, toll.deaths order by toll.deaths / in_memory desc limit 10;
 
 -- Does danger grow with the distance from the first town?
 select floor(sqrt(x * x + z * z) / 1000)::int * 1000 as from_feet, count(*) as monsters,
