@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import worldstore as ws
 from schema.characters import CharacterState, ConditionState, HealthState, Life, TurnState
+from schema.creatures import PetState
 from schema.locations import LocationState
 
 ROUND = timedelta(seconds=6)
@@ -47,7 +48,9 @@ def take_turn(tx: ws.Transaction, creature: ws.Entity, time: timedelta = ROUND) 
 
 
 def is_present(tx: ws.Transaction, entity: ws.Entity) -> bool:
-    """A player who is away is out of harm's way, from a minute after their last action."""
+    """A player who is away is out of harm's way, with their pet, from a minute after their last action."""
+    if (pet := tx.find(entity, PetState)) and pet.master is not None:
+        entity = pet.master
     owner = tx.owner(entity)
     if owner is None or tx.find_player(owner) != entity or tx.connections(owner):
         return True

@@ -7,7 +7,7 @@ from reducers.dice import d20
 from reducers.sheets import armor_class
 from schema.characters import CharacterState
 from schema.combat import Check, Mark, Outcome
-from schema.creatures import EnemyState, NpcState, PetState
+from schema.creatures import EnemyState, NpcState
 
 EXPOSED = {"blinded", "paralyzed", "petrified", "restrained", "stunned", "unconscious"}
 CLUMSY = {"blinded", "frightened", "poisoned", "prone", "restrained"}
@@ -50,9 +50,11 @@ def _is_crowded(tx: ws.Transaction, attacker: ws.Entity, target: ws.Entity) -> b
 
 
 def _is_foe(tx: ws.Transaction, one: ws.Entity, other: ws.Entity) -> bool:
-    for monster, rival in ((one, other), (other, one)):
-        if enemy := tx.find(monster, EnemyState):
-            wild = not tx.has(monster, PetState) and not tx.has(monster, NpcState)
-            if enemy.target == rival or (wild and tx.has(rival, CharacterState)):
-                return True
-    return False
+    return _is_against(tx, one, other) or _is_against(tx, other, one)
+
+
+def _is_against(tx: ws.Transaction, creature: ws.Entity, rival: ws.Entity) -> bool:
+    if npc := tx.find(creature, NpcState):
+        return npc.foe == rival
+    enemy = tx.find(creature, EnemyState)
+    return enemy is not None and (enemy.target == rival or tx.has(rival, CharacterState))

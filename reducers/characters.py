@@ -9,6 +9,7 @@ from reducers.levels import set_spells
 from reducers.sheets import class_level, modifier
 from reducers.travel import place_newcomer
 from schema.advancement import AdvancementState
+from schema.atlas import Person
 from schema.characters import AbilityScoreState, CharacterState, HealthState, SpellSlotState
 from schema.classes import CharacterClass
 from schema.items import InventoryState, Stack
@@ -90,7 +91,7 @@ def _check_name(tx: ws.Transaction, name: str) -> None:
     if len(name) > MAX_NAME_LENGTH or not NAME.fullmatch(name):
         rule = f"A name has up to {MAX_NAME_LENGTH} characters: words, joined by a space, a hyphen or an apostrophe."
         raise ws.Rejected("invalid_name", rule)
-    if tx.table(CharacterState).where(name=name):
+    if tx.table(CharacterState).where(name=name) or any(each.name == name for each in tx.table(Person)):
         raise ws.Rejected("name_taken", f"There is already a {name}.")
 
 

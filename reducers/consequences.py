@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import worldstore as ws
 from reducers.acting import conditions, creatures_near, distance
+from reducers.conditions import is_living
 from reducers.memories import remember
-from schema.characters import CharacterState, HealthState, Life
+from schema.characters import CharacterState
 from schema.config import Config
 from schema.creatures import EnemyState, NpcState
 from schema.events import Deed, WorldEventLog
@@ -20,14 +21,19 @@ class Weight(NamedTuple):
     """What it changes in its target's feeling for the actor. Witnesses and factions take half."""
     ceiling: int = 100
     """It raises nothing above this, so that friends cannot be bought a coin at a time."""
+    floor: int = -100
+    """It changes nothing that is below this, so that a pardon cannot be bought either."""
+
+    def applied(self, value: int, by: int) -> int:
+        return value if value < self.floor else shifted(value, by, self.ceiling)
 
 
 WEIGHTS = {
     Deed.attacked: Weight(5, -20),
     Deed.killed: Weight(9, -80),
     Deed.healed: Weight(5, 10, ceiling=60),
-    Deed.gave: Weight(3, 4, ceiling=20),
-    Deed.traded: Weight(2, 2, ceiling=20),
+    Deed.gave: Weight(3, 4, ceiling=20, floor=0),
+    Deed.traded: Weight(2, 2, ceiling=20, floor=0),
     Deed.claimed: Weight(6),
     Deed.joined: Weight(3),
     Deed.left: Weight(3),
@@ -48,7 +54,7 @@ FADED_PER_RUN = 5000
 @ws.on_event(WorldEventLog)
 def take_effect(tx: ws.Transaction, event: WorldEventLog) -> None:
     actor, target = event.actor, event.target
-    slaying = event.deed is Deed.killed and target is not None and tx.exists(target) and tx.has(target, EnemyState)
+    slaying = event.deed is Deed.killed and target is not None and tx.has(target, EnemyState)
     weight = SLAYING if slaying else WEIGHTS.get(event.deed, TRIFLE)
     onlookers = witnesses(tx, event)
     for character in onlookers + ([actor] if is_person(tx, actor) else []):
@@ -69,20 +75,18 @@ def take_effect(tx: ws.Transaction, event: WorldEventLog) -> None:
 
 
 def is_person(tx: ws.Transaction, entity: ws.Entity) -> bool:
-    return tx.exists(entity) and (tx.has(entity, CharacterState) or tx.has(entity, NpcState))
+    return tx.has(entity, CharacterState) or tx.has(entity, NpcState)
 
 
 def witnesses(tx: ws.Transaction, event: WorldEventLog) -> list[ws.Entity]:
     """The target, if it lives, and the nearest people who can see the actor."""
     found = []
-    if event.target is not None and event.target != event.actor and is_person(tx, event.target):
-        found += [event.target] * (tx.get(event.target, HealthState).life is not Life.dead)
-    if tx.exists(event.actor):
-        near = creatures_near(tx, event.actor, SIGHT)
-        people = [each for each in near if each not in (event.actor, event.target) and is_person(tx, each)]
-        seeing = [each for each in people if not conditions(tx, each) & {"unconscious", "blinded", "petrified"}]
-        found += sorted(seeing, key=lambda each: distance(tx, event.actor, each))[:MAX_WITNESSES]
-    return found
+    if event.target and event.target != event.actor and is_person(tx, event.target) and is_living(tx, event.target):
+        found.append(event.target)
+    near = creatures_near(tx, event.actor, SIGHT)
+    people = [each for each in near if each not in (event.actor, event.target) and is_person(tx, each)]
+    seeing = [each for each in people if not conditions(tx, each) & {"unconscious", "blinded", "petrified"}]
+    return found + sorted(seeing, key=lambda each: distance(tx, event.actor, each))[:MAX_WITNESSES]
 
 
 def shifted(value: int, by: int, ceiling: int = 100) -> int:
@@ -95,7 +99,7 @@ def change_feeling(
     """`suffered` is the deed, if it was done to `character`."""
     known = tx.table(RelationshipState).find(character, other)
     by = weight.feeling if suffered else weight.feeling // 2
-    affinity = shifted(known.affinity if known else 0, by, weight.ceiling)
+    affinity = weight.applied(known.affinity if known else 0, by)
     if abs(affinity) >= STRONG:
         bond = Bond.ally if affinity > 0 else Bond.enemy
     else:
@@ -110,10 +114,10 @@ def fades_at(tx: ws.Transaction, affinity: int) -> datetime | None:
 
 def change_reputation(tx: ws.Transaction, character: ws.Entity, faction: ws.Entity, weight: Weight) -> None:
     known = tx.table(ReputationState).find(character, faction) or ReputationState(character, faction)
-    score = shifted(known.score, weight.feeling // 2, weight.ceiling)
+    score = weight.applied(known.score, weight.feeling // 2)
     tx.table(ReputationState).upsert(ReputationState(character, faction, score))
     if member := tx.table(FactionMembershipState).find(character, faction):
-        standing = shifted(member.standing, weight.feeling // 2, weight.ceiling)
+        standing = weight.applied(member.standing, weight.feeling // 2)
         tx.table(FactionMembershipState).patch(character, faction, standing=standing)
 
 

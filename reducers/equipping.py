@@ -40,5 +40,10 @@ def slot_of(equipment: Equipment) -> str | None:
 
 
 def check_hands(tx: ws.Transaction, inventory: InventoryState) -> None:
-    if inventory.shield and inventory.weapon and "two-handed" in tx.table(Equipment).get(inventory.weapon).properties:
-        raise ws.Rejected("hands_full", "A two-handed weapon leaves no hand for a shield.", "Unequip the other first.")
+    if inventory.shield and inventory.weapon and needs_both_hands(tx.table(Equipment).get(inventory.weapon)):
+        raise ws.Rejected("hands_full", "That weapon leaves no hand for a shield.", "Unequip the other first.")
+
+
+def needs_both_hands(weapon: Equipment) -> bool:
+    """Loading takes a free hand, and so does a lance on foot."""
+    return "two-handed" in weapon.properties or "ammunition" in weapon.properties or weapon.key == "lance"

@@ -1,5 +1,7 @@
 """Joining and leaving factions, and claiming locations for them."""
 
+from datetime import timedelta
+
 import worldstore as ws
 from reducers.acting import able_character, creatures_near, distance, is_able, own_character, take_turn
 from reducers.chronicle import record_deed
@@ -7,7 +9,7 @@ from reducers.consequences import Weight, change_reputation, shifted
 from schema.creatures import EnemyState
 from schema.events import Deed
 from schema.locations import LocationDescriptionState, LocationOwnershipState
-from schema.society import FactionMembershipState, FactionRelationshipState, FactionState, ReputationState
+from schema.society import ClaimState, FactionMembershipState, FactionRelationshipState, FactionState, ReputationState
 
 EARSHOT = 30.0
 MAX_FACTIONS = 3
@@ -15,6 +17,8 @@ LEAST_REPUTATION = -9
 HOSTILE = -50
 CONQUEST = Weight(0, 20)
 LOSS = Weight(0, -40)
+CLAIM_HOLDS = timedelta(days=1)
+"""Or else two friends could earn any reputation by taking a place from each other in turn."""
 
 
 @ws.reducer(public=True)
@@ -57,11 +61,14 @@ def claim_location(tx: ws.Transaction, location: ws.Entity, faction: ws.Entity) 
     owner = (tx.find(location, LocationOwnershipState) or LocationOwnershipState()).faction
     if is_member(tx, character, owner):
         raise ws.Rejected("already_owned", "A faction of yours owns it already.")
+    if (claim := tx.find(location, ClaimState)) and claim.safe_until > tx.now:
+        raise ws.Rejected("newly_claimed", f"It cannot change hands again before {claim.safe_until.isoformat()}.")
     radius = tx.get(location, LocationDescriptionState).radius
     if any(defends(tx, each, owner) for each in creatures_near(tx, location, radius)):
         raise ws.Rejected("defended", "It cannot be claimed while it is defended.")
     take_turn(tx, character)
     tx.set(location, LocationOwnershipState(faction))
+    tx.set(location, ClaimState(tx.now + CLAIM_HOLDS))
     if owner is not None:
         change_reputation(tx, character, owner, LOSS)
         grudge = shifted(standing(tx, owner, faction), LOSS.feeling)

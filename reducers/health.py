@@ -79,9 +79,9 @@ def death_save(tx: ws.Transaction, character: ws.Entity, attacker: ws.Entity | N
         tx.cancel(_timer(character))
         return
     die = d20(tx)
-    if die == 20:
-        regain(tx, character, 1)
-    elif die < DEATH_SAVE_DC:
+    if die == 20 and regain(tx, character, 1):
+        return
+    if die < DEATH_SAVE_DC:
         _fail_death_saves(tx, character, 2 if die == 1 else 1, attacker)
     elif health.death_save_successes + 1 < DEATH_SAVES:
         tx.patch(character, HealthState, death_save_successes=health.death_save_successes + 1)

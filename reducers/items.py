@@ -3,10 +3,10 @@
 import worldstore as ws
 from reducers.acting import TOUCH, able_character, check_reach
 from reducers.chronicle import record_deed
+from reducers.conditions import is_living
+from reducers.consequences import is_person
 from reducers.expiry import weather_a_pile
 from reducers.inventory import MAX_QUANTITY, add_items, can_carry, named_goods, remove_items, too_much_to_carry
-from schema.characters import CharacterState, HealthState, Life
-from schema.creatures import NpcState
 from schema.equipment import Equipment
 from schema.events import Deed
 from schema.items import ItemState, Stack
@@ -50,7 +50,7 @@ def give(
     character = able_character(tx)
     gift = named_goods(item, quantity, copper)
     check_reach(tx, character, recipient)
-    if recipient == character or not is_living_person(tx, recipient):
+    if recipient == character or not is_person(tx, recipient) or not is_living(tx, recipient):
         raise ws.Rejected("invalid_target", "A gift goes to another character, or an NPC, who is alive.")
     remove_items(tx, character, gift.items, gift.copper)
     add_items(tx, recipient, [], gift.copper)
@@ -61,15 +61,6 @@ def give(
         else:
             put_down(tx, recipient, stack)
     record_deed(tx, Deed.gave, character, recipient)
-
-
-def is_living_person(tx: ws.Transaction, entity: ws.Entity) -> bool:
-    return (tx.has(entity, CharacterState) or tx.has(entity, NpcState)) and not is_dead(tx, entity)
-
-
-def is_dead(tx: ws.Transaction, entity: ws.Entity) -> bool:
-    health = tx.find(entity, HealthState)
-    return health is not None and health.life is Life.dead
 
 
 def put_down(tx: ws.Transaction, beside: ws.Entity, stack: Stack) -> ws.Entity:

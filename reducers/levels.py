@@ -8,6 +8,7 @@ from reducers.conditions import check_living, is_living
 from reducers.sheets import class_level, class_of, modifier, spellcasting_modifier, stat_block
 from schema.advancement import AdvancementState
 from schema.characters import CharacterState, HealthState, Life, SpellSlotState
+from schema.creatures import PetState
 from schema.events import Died
 from schema.spells import Spell
 
@@ -22,8 +23,15 @@ MAX_SPELLS = 40
 
 @ws.on_event(Died)
 def reward_killer(tx: ws.Transaction, event: Died) -> None:
+    """A pet is worth nothing, or else experience could be bought at the kennels."""
     monster, killer = stat_block(tx, event.victim), event.killer
-    if monster and killer and tx.has(killer, CharacterState) and is_living(tx, killer):
+    if (
+        monster
+        and not tx.has(event.victim, PetState)
+        and killer
+        and tx.has(killer, CharacterState)
+        and is_living(tx, killer)
+    ):
         award_experience(tx, killer, monster.xp)
 
 

@@ -3,15 +3,15 @@
 import worldstore as ws
 from reducers.acting import able_character, check_reach
 from reducers.chronicle import record_deed
+from reducers.conditions import is_living
 from reducers.inventory import add_items, remove_items, room_for, too_much_to_carry
-from reducers.items import is_dead
+from reducers.sheets import stat_block
 from reducers.trade import cancel_trades_of
 from schema.characters import CharacterState, HealthState
-from schema.creatures import Creature
+from schema.creatures import PetState
 from schema.events import Deed, Died
 from schema.items import Goods, InventoryState, LootState, Stack
 from schema.locations import LocationState
-from schema.monsters import Monster
 
 COPPER_PER_CHALLENGE = (50, 150)
 LEAST_CHALLENGE = 0.05
@@ -22,8 +22,7 @@ def loot(tx: ws.Transaction, source: ws.Entity) -> Goods:
     """Take the copper, and all the items that you can carry, from a chest or a corpse within 5 feet. Returns them."""
     character = able_character(tx)
     check_reach(tx, character, source)
-    is_creature = tx.has(source, HealthState)
-    if not tx.has(source, LootState) or (is_creature and not is_dead(tx, source)):
+    if not tx.has(source, LootState) or is_living(tx, source):
         raise ws.Rejected("invalid_target", "That is neither a chest nor a corpse.")
     taken = take_what_fits(tx, character, source)
     is_emptied = not tx.get(source, InventoryState).items
@@ -31,7 +30,7 @@ def loot(tx: ws.Transaction, source: ws.Entity) -> Goods:
         record_deed(tx, Deed.looted, character, source)
     elif not is_emptied:
         raise too_much_to_carry()
-    if is_emptied and not is_creature:
+    if is_emptied and not tx.has(source, HealthState):
         tx.despawn(source)
     return taken
 
@@ -51,8 +50,6 @@ def take_what_fits(tx: ws.Transaction, character: ws.Entity, source: ws.Entity) 
 @ws.on_event(Died)
 def make_lootable(tx: ws.Transaction, event: Died) -> None:
     victim = event.victim
-    if not tx.exists(victim):
-        return
     if tx.has(victim, CharacterState):
         leave_remains(tx, victim)
     elif tx.has(victim, LocationState) and not tx.has(victim, LootState):
@@ -61,9 +58,9 @@ def make_lootable(tx: ws.Transaction, event: Died) -> None:
 
 
 def roll_copper(tx: ws.Transaction, victim: ws.Entity) -> int:
-    if (creature := tx.find(victim, Creature)) is None:
+    if (monster := stat_block(tx, victim)) is None or tx.has(victim, PetState):
         return 0
-    challenge = max(tx.table(Monster).get(creature.monster).challenge_rating, LEAST_CHALLENGE)
+    challenge = max(monster.challenge_rating, LEAST_CHALLENGE)
     return round(challenge * tx.random.randint(*COPPER_PER_CHALLENGE))
 
 

@@ -10,6 +10,7 @@ from reducers.dice import roll
 from reducers.health import regain
 from reducers.levels import MAX_SPELLS, prepares_spells
 from reducers.sheets import class_level, class_of, modifier
+from reducers.travel import carry
 from schema.advancement import AdvancementState, Rest, RestingState
 from schema.characters import CharacterState, HealthState, Life, SpellSlotState, TurnState
 from schema.events import Hurt
@@ -37,6 +38,7 @@ def rest(tx: ws.Transaction, kind: Rest, hit_dice: ws.u8 = 0) -> datetime:
         raise ws.Rejected("too_soon", f"Your next long rest can begin at {start.isoformat()}.")
     take_turn(tx, character)
     place, turn = tx.get(character, LocationState), tx.get(character, TurnState)
+    carry(tx, character, place.space, (place.x, place.z))  # It stops here, and a crash cannot take it back from here.
     tx.set(character, RestingState(kind, until, hit_dice, place.x, place.z, place.space, turn.ready_at))
     tx.schedule(finish_rest, {"character": character}, at=until, key=f"rest:{character}")
     return until

@@ -5,8 +5,8 @@ from datetime import timedelta
 import worldstore as ws
 from reducers.acting import able_character, check_reach, own_character
 from reducers.chronicle import record_deed
+from reducers.conditions import is_living
 from reducers.inventory import add_items, can_carry, merged, named_goods, remove_items, subtracted, too_much_to_carry
-from reducers.items import is_dead
 from schema.characters import CharacterState
 from schema.equipment import Equipment
 from schema.events import Deed
@@ -23,7 +23,7 @@ def open_trade(tx: ws.Transaction, partner: ws.Entity) -> ws.u64:
     character = able_character(tx)
     check_reach(tx, character, partner)
     other = tx.owner(partner)
-    if other is None or other == tx.caller or not tx.has(partner, CharacterState) or is_dead(tx, partner):
+    if other is None or other == tx.caller or not tx.has(partner, CharacterState) or not is_living(tx, partner):
         raise ws.Rejected("invalid_target", "A trade is with another player's character, who is alive.")
     if tx.table(Offer).where(character=character, offered_to=other):
         raise ws.Rejected("already_trading", "You two have a trade open.")

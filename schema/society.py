@@ -24,6 +24,12 @@ class FactionRelationshipState(ws.Table, primary_key=("faction", "other"), publi
     standing: ws.i8 = 0
 
 
+class ClaimState(ws.Component, public=True):
+    """The location has changed hands, and cannot do so again before this time."""
+
+    safe_until: datetime
+
+
 class Role(Enum):
     member = auto()
     leader = auto()

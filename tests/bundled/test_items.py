@@ -139,6 +139,14 @@ def test_a_shield_and_a_two_handed_weapon_exclude_each_other(stage):
     assert equipped(stage, ann) == ("greatsword", None, None)
 
 
+@pytest.mark.parametrize("weapon", ["sling", "lance"])
+def test_loading_and_a_lance_take_the_shield_hand(stage, weapon):
+    ann = stage.player(inventory_state=outfit(shield=1, **{weapon: 1}))
+    ann.call("equip", item="shield")
+    with rejected("hands_full"):
+        ann.call("equip", item=weapon)
+
+
 def test_putting_on_armor_or_a_shield_takes_the_action(stage, world):
     ann = stage.player(inventory_state=outfit(chain_mail=1, shield=1, dagger=1))
     ann.call("equip", item="chain-mail")

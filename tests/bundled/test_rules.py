@@ -85,6 +85,7 @@ class TestCharacters:
         for code, changes in [
             ("character_exists", {"identity": taken.identity}),
             ("name_taken", {"name": "Éowyn d'Or"}),
+            ("name_taken", {"name": "Maren Holt"}),
             *[("invalid_name", {"name": name}) for name in ("", " a", "a\n", "=1+1", "a" * 41)],
             *[("invalid_scores", {"scores": ws.replace(ARRAY, charisma=score)}) for score in (9, 7, 16)],
             *[("invalid_skills", {"skills": each}) for each in (["arcana"], ["history"] * 2)],
@@ -153,6 +154,30 @@ class TestCharacters:
             bard.call("choose_spells", spells=["light", "sleep", "heroism"])
 
 
+class TestTownsfolkAndPets:
+    def spawn(self, stage, archetype, **patch):
+        return stage.world.call("world.spawn", archetype=archetype, at=[1, 0, 0], space=stage.space, patch=patch)[0]
+
+    def test_a_pet_is_worth_no_experience_and_no_copper(self, stage):
+        ann = armed(stage, strength=20)
+        pet = self.spawn(stage, "srd:pet", pet_state={"master": ann.entity})
+        with always(19):
+            ann.call("attack", target=pet)
+        assert ann.call("loot", source=pet).copper == stage.get(ann.entity, "character_state").experience == 0
+
+    def test_a_pet_is_out_of_reach_while_its_master_is_away(self, stage):
+        away = TestCharacters().create(stage)
+        pet = self.spawn(stage, "srd:pet", pet_state={"master": away.entity})
+        with rejected("out_of_reach"):
+            armed(stage).call("attack", target=pet)
+
+    def test_a_guard_who_is_after_a_shooter_crowds_them(self, stage):
+        ann = armed(stage, "shortbow", items={"arrow": 1})
+        self.spawn(stage, "srd:town-guard", npc_state={"foe": ann.entity})
+        with rolls(19, 2):
+            assert amounts(ann.call("attack", target=dummy(stage, 30))) == [0]
+
+
 class TestRests:
     def test_a_short_rest_spends_hit_dice_until_well(self, stage, wait):
         ann = armed(stage, level=4, constitution=14)
@@ -166,6 +191,13 @@ class TestRests:
             wait(minutes=1)
         assert (sides, health(stage, ann).current) == ([10, 10], 20)
         assert stage.get(ann.entity, "character_state").hit_dice == 2
+
+    def test_a_rest_ends_a_walk_and_logs_its_place_against_a_crash(self, stage):
+        ann = stage.player(x=7)
+        ann.call("move", x=100.0, z=0.0)
+        ann.call("rest", kind=Rest.short)
+        assert not stage.get(ann.entity, "mobile_entity_state").is_walking
+        assert stage.get(ann.entity, "whereabouts_state").x == 7
 
     def test_only_an_undisturbed_warlock_has_slots_after_a_short_rest(self, stage, wait):
         wizard = caster(stage, slots=[0])
@@ -478,6 +510,15 @@ class TestHealth:
         with rolls():
             wait()
         assert (health(stage, ann).life.name, health(stage, ann).current) == (life, current)
+
+    def test_a_twenty_is_a_success_for_one_who_cannot_regain_hit_points(self, stage):
+        ann = armed(stage)
+        stage.world.call("damage", target=ann.entity, amount=20)
+        stage.patch(ann.entity, mark_state={"until": {"chilled": "9999-01-01T00:00:00Z"}})
+        with rolls(20):
+            stage.world.call("death_save", character=ann.entity)
+        assert health(stage, ann).death_save_successes == 1
+        stage.world.call("damage", target=ann.entity, amount=20)
 
     def test_the_stable_start_dying_when_hit_and_come_round_when_not(self, stage, wait):
         ann, bob = armed(stage).entity, armed(stage)

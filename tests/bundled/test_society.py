@@ -114,6 +114,20 @@ def test_a_location_is_claimed_from_inside_once_nobody_defends_it(stage):
         ann.call("claim_location", **claim)
 
 
+def test_friends_cannot_take_a_place_from_each_other_in_turn(stage, clock):
+    ann, bob, location = stage.player(), stage.player(x=51), hall(stage)
+    ours, theirs = faction(stage, "Ours"), faction(stage, "Theirs")
+    put(stage, "FactionMembershipState", ann.entity, ours)
+    put(stage, "FactionMembershipState", bob.entity, theirs)
+    ann.call("claim_location", location=location, faction=ours)
+    stage.patch(ann.entity, location_state={"x": 51})
+    stage.patch(bob.entity, location_state={"x": 0})
+    with rejected("newly_claimed"):
+        bob.call("claim_location", location=location, faction=theirs)
+    clock.advance(timedelta(days=1))
+    bob.call("claim_location", location=location, faction=theirs)
+
+
 def test_a_deed_reaches_those_who_saw_it_and_each_memory_only_its_owner(stage):
     ann, bob, near, far, blind = (stage.player(x=x) for x in (0, 5, 60, 61, 10))
     stage.patch(blind.entity, condition_state={"conditions": [{"condition": "blinded"}]})
@@ -154,6 +168,15 @@ def test_gifts_make_a_debtor_but_no_ally(stage):
     do(stage, "healed", ann.entity, bob.entity)
     do(stage, "gave", ann.entity, bob.entity)
     assert feelings(stage, ann.entity) == [(bob.entity, "ally", 30)]
+
+
+def test_gifts_and_trades_buy_no_pardon(stage):
+    ann, bob = stage.player(), stage.player()
+    put(stage, "FactionMembershipState", bob.entity, guild := faction(stage, "Guild"))
+    for deed in ("attacked", "gave", "traded"):
+        do(stage, deed, ann.entity, bob.entity)
+    assert feelings(stage, ann.entity) == [(bob.entity, "acquaintance", -20)]
+    assert reputation(stage, ann.entity) == {guild: -10}
 
 
 def test_weak_relationships_fade_and_end_and_strong_ones_stay(stage, clock):
