@@ -9,7 +9,8 @@ from reducers.geography import living_near, point_near, point_of
 from reducers.movement import approach, flee, halt, is_walking, walk_to
 from reducers.pursuit import is_foe_within, press_attack
 from reducers.wilds import HERD_SPREAD
-from schema.characters import HealthState
+from schema.characters import HealthState, TurnState
+from schema.combat import SpentBreathState
 from schema.creatures import Creature, EnemyState, EnemyStatus
 from schema.monsters import Monster
 
@@ -82,7 +83,9 @@ def _act(
 
 
 def fall_asleep(tx: ws.Transaction, monster: ws.Entity) -> None:
-    """It has its hit points back by the time that it wakes."""
+    """It has its hit points and its breath back by the time that it wakes."""
     halt(tx, monster)
     tx.patch(monster, EnemyState, status=EnemyStatus.inactive, target=None)
     tx.patch(monster, HealthState, current=tx.get(monster, HealthState).maximum)
+    tx.remove(monster, SpentBreathState)
+    tx.remove(monster, TurnState)
