@@ -28,7 +28,7 @@ def reflected_table(table: StoredTable) -> TableSchema:
     fields = tuple(t.Field(column.name, reflected_type(column.type)) for column in table.columns)
     names = [field.name for field in fields]
     return TableSchema(
-        cls=_row_class(table.name, names),
+        cls=_row_class(table.name, tuple(names)),
         kind=_KINDS[table.kind],
         name=table.name,
         fields=fields,
@@ -62,10 +62,11 @@ def _composite(text: bytes, name: str) -> t.Type:
             return t.MapType(reflected_type(inner))
         case "record":
             fields = tuple(t.Field(field, reflected_type(kind)) for field, kind in inner)
-            return t.RecordType(_row_class(name, [field.name for field in fields]), fields)
+            return t.RecordType(_row_class(name, tuple(field.name for field in fields)), fields)
     cases: list[Any] = [reflected_type(record, case) for case, record in inner]
     return t.UnionType(tuple(cases))
 
 
-def _row_class(name: str, fields: list[str]) -> Any:
+@lru_cache(maxsize=4096)
+def _row_class(name: str, fields: tuple[str, ...]) -> Any:
     return rows.RowMeta(name, (rows.Record,), {"__annotations__": dict.fromkeys(fields, Any)})

@@ -3,6 +3,7 @@
 import keyword
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import Any, NoReturn
 
 from worldstore.declare import json_form, values
@@ -27,8 +28,7 @@ class RowCodec:
         self.schema = schema
         self.packers = [_column_packer(schema, at, keys) for at in range(len(schema.fields))]
         self.unpackers = [values.unpacker(field.type) for field in schema.fields]
-        self.to_json = json_form.writer(schema.record)
-        self._parsers = {field.name: json_form.parser(field.type, keys) for field in schema.fields}
+        self._keys = keys
         self.scope: dict[str, Any] = {
             "cls": schema.cls,
             **{f"unpack{at}": unpack for at, unpack in enumerate(self.unpackers)},
@@ -37,6 +37,14 @@ class RowCodec:
         scope |= {f"pack{at}": pack for at, pack in enumerate(self.packers)}
         compile_functions(f"{schema.name} rows", self._source(), scope)
         self.pack, self.unpack, self.patch = scope["pack"], scope["unpack"], scope["patch"]
+
+    @cached_property
+    def to_json(self) -> Convert:
+        return json_form.writer(self.schema.record)
+
+    @cached_property
+    def _parsers(self) -> dict[str, Convert]:
+        return {field.name: json_form.parser(field.type, self._keys) for field in self.schema.fields}
 
     def pack_field(self, position: int, value: Any) -> t.Cell:
         try:

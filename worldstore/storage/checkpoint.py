@@ -32,6 +32,12 @@ _INFO_TABLE = "_checkpoint"
 _BATCH_ROWS = 1 << 18
 _ROW_GROUP_ROWS = 122_880
 """DuckDB's unit of storage."""
+# The estimate counts every row that was ever put in, so it is never too low.
+_EMPTY_TABLES = """select table_name from duckdb_tables()
+    where database_name = current_database() and schema_name = 'main' and estimated_size = 0"""
+_MAX_DEFINITIONS = 4096
+_definitions: dict[tuple[tuple[str, pa.DataType], ...], str] = {}
+"""The columns of a table in SQL, by their names and Arrow types."""
 
 
 class CheckpointInfo(msgspec.Struct, frozen=True):
@@ -77,7 +83,10 @@ def scratch_database(files: Files, scratch: Path, info: CheckpointInfo, tables: 
             text = msgspec.json.encode(info).decode()
             _create(database, _INFO_TABLE, pa.table({"format": [envelope.FORMAT_VERSION], "info": [text]}))
             for rows in tables:
-                _create(database, rows.schema.name, _stored_columns(rows))
+                if len(rows):
+                    _create(database, rows.schema.name, _stored_columns(rows))
+                else:
+                    _create_empty(database, rows)
         yield
     except BaseException:
         _remove_scratch(files, scratch)
@@ -97,7 +106,10 @@ def load_checkpoint(path: Path, empty_state: Callable[[CheckpointInfo], State]) 
         info = _read_info(database, path)
         state = empty_state(info)
         spilled_rows = 0
+        empty = {name for (name,) in database.execute(_EMPTY_TABLES).fetchall()}
         for table in state.stored.values():
+            if table.schema.name in empty:
+                continue
             rows = database.sql(f"from main.{_quoted(table.schema.name)}")
             if table.schema.name == SPILLED_TABLE:
                 ((spilled_rows,),) = rows.aggregate("count(*)").fetchall()
@@ -137,6 +149,17 @@ def _remove_scratch(files: Files, scratch: Path) -> None:
 
 def _create(database: "duckdb.DuckDBPyConnection", name: str, rows: pa.Table) -> None:
     database.from_arrow(rows).create(f"main.{_quoted(name)}")
+
+
+def _create_empty(database: "duckdb.DuckDBPyConnection", rows: PinnedRows) -> None:
+    """Most of a small world's tables are empty, and scanning one costs several times what defining it does."""
+    columns = tuple((column.name, arrow_form.arrow_type(column.type)) for column in rows.schema.stored_columns)
+    if (definition := _definitions.get(columns)) is None:
+        scan = database.from_arrow(_stored_columns(rows))
+        definition = ", ".join(f"{_quoted(name)} {kind}" for name, kind in zip(scan.columns, scan.types, strict=True))
+        if len(_definitions) < _MAX_DEFINITIONS:
+            _definitions[columns] = definition
+    database.execute(f"create table main.{_quoted(rows.schema.name)} ({definition})")
 
 
 def _quoted(name: str) -> str:
