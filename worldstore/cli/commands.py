@@ -1,5 +1,7 @@
 """The commands and their arguments. What is slow to import waits for the command that needs it."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -26,6 +28,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default this process's, and give its exit status."""
+    if arguments is None:
+        atexit.register(gc.freeze)  # Or the interpreter's last collections add a tenth to a short command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A world may hold text that the terminal cannot encode.
     try:
