@@ -1,11 +1,14 @@
 """Settings that every test shares."""
 
+import gc
 import os
 
 from hypothesis import HealthCheck, settings
 
 # Arrow's S3 client would otherwise ask the machine's metadata service, and not only the server that a test started.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# numpy starts a thread for each core, which spins for a while in every process that a test starts.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # The same examples on every run and machine, so that a failure in CI can be repeated.
 settings.register_profile(
@@ -19,3 +22,12 @@ settings.register_profile(
 # HYPOTHESIS_PROFILE=long searches for new faults.
 settings.register_profile("long", settings.get_profile("quick"), max_examples=2000, derandomize=False, print_blob=True)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# Every world is thousands of objects in cycles. At the usual threshold, collecting takes a fifth of the suite's time.
+gc.set_threshold(50_000, 5, 10)
+
+
+def pytest_collection_finish():
+    """The modules and the tests last to the end, so no collection need walk them."""
+    gc.collect()
+    gc.freeze()

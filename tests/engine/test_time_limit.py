@@ -19,6 +19,12 @@ class Count(ws.Singleton):
     n: int = 0
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_garbage():
+    """Another test's finalizers would run inside these reducers, and be interrupted in their place."""
+    gc.collect()
+
+
 def bump(tx):
     tx.table(Count).patch(n=tx.table(Count).get().n + 1)
 

@@ -3,6 +3,7 @@
 import itertools
 import shutil
 import threading
+from contextlib import contextmanager
 
 import duckdb
 import pyarrow.dataset as ds
@@ -24,18 +25,25 @@ class Drift(ws.Component, durability="checkpoint"):
     x: int = 0
 
 
-def exported(folder, query, root=None):
+@contextmanager
+def reading(folder, root=None):
     with duckdb.connect(folder / "views.duckdb", read_only=True) as views:
         views.execute("set timezone = 'UTC'")
         if root:
             views.execute("set variable export_root = ?", [str(root)])
-        return views.sql(query).to_arrow_table().to_pylist()
+        yield lambda query: views.sql(query).to_arrow_table().to_pylist()
+
+
+def exported(folder, query, root=None):
+    with reading(folder, root) as rows:
+        return rows(query)
 
 
 def check_equal(world, folder, root=None):
-    for name in VIEWS:
+    with reading(folder, root) as rows:
+        views = {name: rows(f"from {name}") for name in VIEWS}
+    for name, found in views.items():
         expected = world.sql(f"from {name}", history=True).to_pylist()
-        found = exported(folder, f"from {name}", root)
         assert sorted(str(sorted(row.items())) for row in found) == sorted(str(sorted(row.items())) for row in expected)
 
 
