@@ -28,6 +28,8 @@ Decision = tuple[EnemyStatus, ws.Entity | None]
 
 def think(tx: ws.Transaction, monster: ws.Entity, herd: ws.Entity) -> EnemyStatus:
     status, target = _decide(tx, monster, herd)
+    if tx.get(monster, EnemyState).status is EnemyStatus.fighting and distance(tx, monster, herd) > LEASH:
+        _recover(tx, monster)  # Or else anyone could kill anything, by shooting from just beyond its leash.
     if (state := EnemyState(herd, status, target)) != tx.get(monster, EnemyState):
         tx.set(monster, state)
     _act(tx, monster, herd, status, target)
@@ -86,6 +88,10 @@ def fall_asleep(tx: ws.Transaction, monster: ws.Entity) -> None:
     """It has its hit points and its breath back by the time that it wakes."""
     halt(tx, monster)
     tx.patch(monster, EnemyState, status=EnemyStatus.inactive, target=None)
-    tx.patch(monster, HealthState, current=tx.get(monster, HealthState).maximum)
+    _recover(tx, monster)
     tx.remove(monster, SpentBreathState)
     tx.remove(monster, TurnState)
+
+
+def _recover(tx: ws.Transaction, monster: ws.Entity) -> None:
+    tx.patch(monster, HealthState, current=tx.get(monster, HealthState).maximum)

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import worldstore as ws
-from reducers.geography import is_alive
+from reducers.conditions import is_living
 from reducers.loaders import load_people
 from schema.config import Config
 from schema.events import Died
@@ -57,7 +57,7 @@ def _meet_fate(tx: ws.Transaction, entity: ws.Entity, fate: Fate) -> None:
         return
     if fate is Fate.discard:
         tx.despawn(entity)
-    elif not is_alive(tx, entity):
+    elif not is_living(tx, entity):
         if tx.exists(entity):
             tx.archive(entity)
         discard_after(tx, entity, ARCHIVED_CORPSE_LIFETIME)

@@ -3,7 +3,8 @@
 import math
 
 import worldstore as ws
-from schema.characters import CharacterState, HealthState, Life
+from reducers.conditions import is_living
+from schema.characters import CharacterState
 from schema.locations import OUTDOORS, LocationDescriptionState, LocationKind, LocationState
 
 REGION_SIDE = 1024
@@ -50,12 +51,7 @@ def living_near(tx: ws.Transaction, entity: ws.Entity, feet: float, layer: str) 
     """The other creatures of a layer: "player", "npc", "monster", "pet", or "creature" for them all."""
     place = tx.get(entity, LocationState)
     near = tx.within(LocationState, (place.x, place.y, place.z), feet, layer, space=place.space)
-    return [each for each in near if each != entity and is_alive(tx, each)]
-
-
-def is_alive(tx: ws.Transaction, creature: ws.Entity) -> bool:
-    health = tx.find(creature, HealthState) if tx.exists(creature) else None
-    return health is not None and health.life is not Life.dead
+    return [each for each in near if each != entity and is_living(tx, each)]
 
 
 def online_characters(tx: ws.Transaction) -> list[ws.Entity]:

@@ -5,8 +5,9 @@ from datetime import timedelta
 
 import worldstore as ws
 from reducers.acting import ROUND, distance
+from reducers.conditions import is_living
 from reducers.enemies import fall_asleep, response_to_threat, think
-from reducers.geography import is_alive, living_near, online_characters
+from reducers.geography import living_near, online_characters
 from reducers.wilds import HERD_SPREAD, note_vacancy
 from schema.config import Config
 from schema.creatures import Creature, EnemyState, EnemyStatus, HerdState
@@ -55,7 +56,7 @@ def wake(tx: ws.Transaction, herd: ws.Entity) -> None:
 
 def members_of(tx: ws.Transaction, herd: ws.Entity) -> list[ws.Entity]:
     members = tx.table(EnemyState).where(herd=herd)[:MAX_HERD_SIZE]
-    return [monster for monster, _ in members if is_alive(tx, monster) and tx.has(monster, Creature)]
+    return [monster for monster, _ in members if is_living(tx, monster) and tx.has(monster, Creature)]
 
 
 def _run_herd(tx: ws.Transaction, herd: ws.Entity) -> None:

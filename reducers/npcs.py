@@ -6,7 +6,8 @@ from datetime import timedelta
 import worldstore as ws
 from reducers.acting import TOUCH, distance, is_able
 from reducers.chronicle import location_of, record_deed
-from reducers.geography import is_alive, living_near, locations, point_near, point_of
+from reducers.conditions import is_living
+from reducers.geography import living_near, locations, point_near, point_of
 from reducers.health import regain
 from reducers.inventory import add_items, remove_items
 from reducers.movement import approach, flee, is_walking, walk_to
@@ -41,11 +42,11 @@ def run_npcs(tx: ws.Transaction) -> None:
         return
     for npc, _ in tx.table(NpcState).range("next_action_at", until=tx.now, limit=MAX_NPCS_PER_RUN):
         pause = _act(tx, npc)
-        tx.patch(npc, NpcState, next_action_at=tx.now + pause if is_alive(tx, npc) else None)
+        tx.patch(npc, NpcState, next_action_at=tx.now + pause if is_living(tx, npc) else None)
 
 
 def _act(tx: ws.Transaction, npc: ws.Entity) -> timedelta:
-    if is_alive(tx, npc) and is_able(tx, npc):
+    if is_living(tx, npc) and is_able(tx, npc):
         if _face_foe(tx, npc):
             return HURRY
         if not is_walking(tx, npc):

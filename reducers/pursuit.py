@@ -3,7 +3,7 @@
 import worldstore as ws
 from reducers.acting import ROUND, distance, is_able, is_present
 from reducers.attacks import monster_attack, threat_range
-from reducers.geography import is_alive
+from reducers.conditions import is_living
 from reducers.movement import approach, halt
 from schema.characters import HealthState, Life, TurnState
 
@@ -13,7 +13,7 @@ MARGIN = 2.0
 
 def is_foe_within(tx: ws.Transaction, creature: ws.Entity, foe: ws.Entity, feet: float) -> bool:
     """Nobody goes after the fallen, or a player who is away."""
-    standing = is_alive(tx, foe) and tx.get(foe, HealthState).life is Life.conscious
+    standing = is_living(tx, foe) and tx.get(foe, HealthState).life is Life.conscious
     return standing and distance(tx, creature, foe) <= feet and is_present(tx, foe)
 
 

@@ -204,6 +204,14 @@ def test_a_monster_wakes_investigates_fights_retreats_goes_home_and_sleeps(world
     assert stage.get(orc, "health_state").current == 15 and stage.get(orc, "enemy_state").herd is None
 
 
+def test_a_monster_cannot_be_worn_down_from_beyond_its_leash(world, stage):
+    ann, ogre = stage.player(185), stage.monster("ogre")
+    wound(world, ogre, 20, ann.entity)
+    stage.patch(ogre, location_state={"x": 151})
+    live(world, 1, "run_herds")
+    assert (status(stage, ogre), stage.get(ogre, "health_state").current) == ("returning_to_idle", 59)
+
+
 def test_a_harmless_monster_runs(world, stage):
     stage.player(20)
     deer = stage.monster("deer")
