@@ -1,40 +1,22 @@
 """The command line."""
 
 import argparse
+import importlib
 import json
+import pkgutil
 import signal
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks import report
+from benchmarks import report, workloads
 from benchmarks.measuring import FULL, QUICK, BenchmarkFailed, Study, Workload, measure
-from benchmarks.workloads import (
-    archetype_loading,
-    areas,
-    embedded_transfers,
-    http_transfers,
-    idle_subscriptions,
-    live_transfers,
-    reopening,
-    snapshot_under_load,
-    spawning,
-)
 
 WORKLOADS: dict[str, Workload | Study] = {
-    module.WORKLOAD.name: module.WORKLOAD
-    for module in (
-        embedded_transfers,
-        http_transfers,
-        spawning,
-        archetype_loading,
-        snapshot_under_load,
-        reopening,
-        live_transfers,
-        idle_subscriptions,
-        areas,
-    )
+    workload.name: workload
+    for module in pkgutil.iter_modules(workloads.__path__)
+    for workload in importlib.import_module(f"{workloads.__name__}.{module.name}").WORKLOADS
 }
 
 

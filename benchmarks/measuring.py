@@ -1,6 +1,6 @@
-"""Running a workload's two sides in turns, so that a change in the machine's speed falls on both."""
+"""Running a workload's sides in turns, so that a change in the machine's speed falls on both."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,7 +21,7 @@ class Plan:
     warm_up_seconds: float
 
 
-FULL = Plan(rounds=7, round_seconds=3, warm_up_seconds=1)
+FULL = Plan(rounds=5, round_seconds=2, warm_up_seconds=1)
 QUICK = Plan(rounds=3, round_seconds=0.4, warm_up_seconds=0.2)
 
 
@@ -30,6 +30,8 @@ class Sample:
     per_second: float
     generator_cpu: float | None = None
     """The share of one core that the load generator took. Near 1, it is what was measured."""
+    p99_ms: float | None = None
+    """Of one operation's time, where that is reported."""
 
 
 Round = Callable[[float], Sample]
@@ -39,29 +41,43 @@ Side = Callable[[Path], AbstractContextManager[Round]]
 
 
 @dataclass(frozen=True)
+class Peer:
+    name: str
+    side: Side
+    counts: bool = True
+    """The ratio is to the fastest of those that count. The others are only reported."""
+
+
+@dataclass(frozen=True)
 class Workload:
     name: str
     description: str
-    peer_name: str
-    target_ratio: float
+    target_ratio: float | None
+    """With `None`, the ratio is only reported."""
     ours: Side
-    peer: Side
+    peers: Sequence[Peer]
+
+
+@dataclass
+class Measured:
+    samples: list[Sample] = field(default_factory=list)
+    not_measured: str | None = None
+    """Why a peer has no samples."""
 
 
 @dataclass
 class Row:
     workload: Workload
-    ours: list[Sample] = field(default_factory=list)
-    peer: list[Sample] = field(default_factory=list)
-    not_measured: str | None = None
-    """Why the peer has no samples."""
+    ours: Measured
+    peers: list[Measured]
 
 
 @dataclass(frozen=True)
 class Findings:
     figures: dict[str, float | None]
     """By a label that has the unit. None where the run was too short to give one."""
-    met: bool
+    met: bool | None
+    """None where there is no target."""
 
 
 @dataclass(frozen=True)
@@ -70,18 +86,19 @@ class Study:
 
     name: str
     description: str
-    target: str
+    target: str | None
     run: Callable[[Plan, Path], Findings]
 
 
 def measure(workload: Workload, plan: Plan, folder: Path) -> Row:
-    row = Row(workload)
+    row = Row(workload, Measured(), [Measured() for _ in workload.peers])
     with ExitStack() as stack:
-        sides = [(stack.enter_context(workload.ours(folder)), row.ours)]
-        try:
-            sides.append((stack.enter_context(workload.peer(folder)), row.peer))
-        except PeerMissing as reason:
-            row.not_measured = str(reason)
+        sides = [(stack.enter_context(workload.ours(folder)), row.ours.samples)]
+        for peer, measured in zip(workload.peers, row.peers, strict=True):
+            try:
+                sides.append((stack.enter_context(peer.side(folder)), measured.samples))
+            except PeerMissing as reason:
+                measured.not_measured = str(reason)
         for run, _ in sides:
             run(plan.warm_up_seconds)
         for _ in range(plan.rounds):

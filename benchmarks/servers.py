@@ -1,4 +1,4 @@
-"""Starting and stopping the servers that are measured, and installing the Node peer."""
+"""Starting and stopping the servers that are measured, and installing the Node peers."""
 
 import os
 import shutil
@@ -50,7 +50,7 @@ def node_command(script: str) -> list[str]:
 
 def _has_packages(node: str) -> bool:
     """Opening a database loads the compiled part, which an install may have left out or built for another Node."""
-    probe = [node, "-e", "new (require('better-sqlite3'))(':memory:')"]
+    probe = [node, "-e", "new (require('better-sqlite3'))(':memory:'); require('pg')"]
     return subprocess.run(probe, cwd=NODE_FOLDER, capture_output=True).returncode == 0
 
 
@@ -58,7 +58,7 @@ def _install_packages(node: str) -> None:
     npm = shutil.which("npm")
     if npm is None:
         raise PeerMissing("npm is not on the PATH")
-    print("Installing better-sqlite3 with npm. Compiling it can take a few minutes.", file=sys.stderr)
+    print("Installing better-sqlite3 and pg with npm. Compiling can take a few minutes.", file=sys.stderr)
     environment, prefix = dict(os.environ), Path(node).resolve().parent.parent
     if (prefix / "include" / "node" / "node.h").exists():
         environment.setdefault("npm_config_nodedir", str(prefix))  # so that compiling downloads no headers
@@ -69,4 +69,4 @@ def _install_packages(node: str) -> None:
     except subprocess.TimeoutExpired:
         raise PeerMissing(f"npm install took more than {INSTALL_SECONDS} seconds") from None
     if not _has_packages(node):
-        raise PeerMissing("better-sqlite3 did not install; run npm install in benchmarks/node to see why")
+        raise PeerMissing("the Node packages did not install; run npm install in benchmarks/node to see why")

@@ -18,22 +18,26 @@ DISTINCT_TRANSFERS = 200_000
 
 Transfer = tuple[int, int, int]
 """Source, target and amount. Accounts are numbered from 1."""
+Skew = float | None
+"""The exponent of a Zipf distribution of the accounts. With `None`, all are equally likely."""
 
 
 @cache
-def transfers() -> list[Transfer]:
-    random = np.random.default_rng(0)
-    sources = random.integers(0, ACCOUNTS, DISTINCT_TRANSFERS)
-    targets = (sources + random.integers(1, ACCOUNTS, DISTINCT_TRANSFERS)) % ACCOUNTS
+def transfers(skew: Skew = None) -> list[Transfer]:
+    random, weights = np.random.default_rng(0), np.arange(1, ACCOUNTS + 1) ** -float(skew or 0)
+    pairs = random.choice(ACCOUNTS, (2 * DISTINCT_TRANSFERS, 2), p=weights / weights.sum())
+    sources, targets = pairs[pairs[:, 0] != pairs[:, 1]][:DISTINCT_TRANSFERS].T
     amounts = random.integers(1, 101, DISTINCT_TRANSFERS)
     return list(zip((sources + 1).tolist(), (targets + 1).tolist(), amounts.tolist(), strict=True))
 
 
-def transfers_as_json() -> Iterator[bytes]:
-    return (b'{"source":%d,"target":%d,"amount":%d}' % transfer for transfer in transfers())
+def transfers_as_json(skew: Skew) -> Iterator[bytes]:
+    return (b'{"source":%d,"target":%d,"amount":%d}' % transfer for transfer in transfers(skew))
 
 
-def check_balances(side: str, balances: Sequence[int], acknowledged: int, committed: int | None = None) -> None:
+def check_balances(
+    side: str, balances: Sequence[int], acknowledged: int, committed: int | None = None, skew: Skew = None
+) -> None:
     """Every account must hold exactly what the first `acknowledged` transfers give it."""
     if committed not in (None, acknowledged):
         raise BenchmarkFailed(f"{side} acknowledged {acknowledged} transfers, and committed {committed}.")
@@ -41,7 +45,7 @@ def check_balances(side: str, balances: Sequence[int], acknowledged: int, commit
         raise BenchmarkFailed(f"The balances of {side} add up to {sum(balances)}, not {ACCOUNTS * OPENING_BALANCE}.")
     expected = [OPENING_BALANCE] * ACCOUNTS
     laps, rest = divmod(acknowledged, DISTINCT_TRANSFERS)
-    for position, (source, target, amount) in enumerate(transfers()):
+    for position, (source, target, amount) in enumerate(transfers(skew)):
         moved = amount * (laps + (position < rest))
         expected[source - 1] -= moved
         expected[target - 1] += moved

@@ -1,1 +1,1 @@
-"""One module for each row of the report. Each has a `WORKLOAD`."""
+"""Each module has a list `WORKLOADS`, of rows of the report."""

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import worldstore as ws
-from benchmarks.measuring import BenchmarkFailed, Round, Sample, Workload
+from benchmarks.measuring import BenchmarkFailed, Peer, Round, Sample, Workload
 from benchmarks.workloads.spawning import COMPONENTS
 
 FEW, MANY = 500, 5000
@@ -53,11 +53,12 @@ def _loading(count: int, folder: Path) -> Iterator[Round]:
     yield run
 
 
-WORKLOAD = Workload(
-    name="archetype-loading",
-    description=f"Loading {MANY:,} archetype files, in at most {MOST_TIMES_AS_LONG} times the time of {FEW}",
-    peer_name=f"worldstore, {FEW} files",
-    target_ratio=MANY / FEW / MOST_TIMES_AS_LONG,
-    ours=partial(_loading, MANY),
-    peer=partial(_loading, FEW),
-)
+WORKLOADS = [
+    Workload(
+        name="archetype-loading",
+        description=f"Loading {MANY:,} archetype files, in at most {MOST_TIMES_AS_LONG} times the time of {FEW}",
+        target_ratio=MANY / FEW / MOST_TIMES_AS_LONG,
+        ours=partial(_loading, MANY),
+        peers=[Peer(f"worldstore, {FEW} files", partial(_loading, FEW))],
+    )
+]

@@ -124,9 +124,11 @@ def summarize(
     return Findings(figures, met=bool(steady) and delivered >= 0.99 * window.ticks)
 
 
-WORKLOAD = Study(
-    name="areas",
-    description=f"{CLIENTS} clients follow their own entity, among {ENTITIES:,} of which {MOVING:,} move at 10 Hz",
-    target="no backlog grows",
-    run=_run,
-)
+WORKLOADS = [
+    Study(
+        name="areas",
+        description=f"{CLIENTS} clients follow their own entity, among {ENTITIES:,} of which {MOVING:,} move at 10 Hz",
+        target="no backlog grows",
+        run=_run,
+    )
+]

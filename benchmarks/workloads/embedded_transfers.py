@@ -10,7 +10,7 @@ from pathlib import Path
 
 import worldstore as ws
 from benchmarks.bank import open_bank, read_bank
-from benchmarks.measuring import BenchmarkFailed, Round, Sample, Workload
+from benchmarks.measuring import BenchmarkFailed, Peer, Round, Sample, Workload
 from benchmarks.transfers import Transfer, check_balances, create_sqlite_accounts, read_sqlite_balances, transfers
 
 CALLS_PER_BATCH = 1000
@@ -71,11 +71,12 @@ def _run_in_sqlite(cursor: sqlite3.Cursor, batch: Iterable[Transfer]) -> None:
         execute("COMMIT")
 
 
-WORKLOAD = Workload(
-    name="embedded-transfers",
-    description=f"Transfers among 100,000 accounts: embedded, durable, {CALLS_PER_BATCH:,} to a call_many",
-    peer_name="Python sqlite3, WAL, synchronous=OFF",
-    target_ratio=2,
-    ours=_worldstore,
-    peer=_sqlite,
-)
+WORKLOADS = [
+    Workload(
+        name="embedded-transfers",
+        description=f"Transfers, embedded, {CALLS_PER_BATCH:,} to a call_many",
+        target_ratio=3,
+        ours=_worldstore,
+        peers=[Peer("Python sqlite3, WAL, synchronous=OFF", _sqlite)],
+    )
+]

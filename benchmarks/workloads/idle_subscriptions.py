@@ -7,7 +7,7 @@ from pathlib import Path
 
 import worldstore as ws
 from benchmarks.bank import Account, open_bank, read_bank
-from benchmarks.measuring import BenchmarkFailed, Round, Workload
+from benchmarks.measuring import BenchmarkFailed, Peer, Round, Workload
 from benchmarks.transfers import ACCOUNTS, OPENING_BALANCE, check_balances
 from benchmarks.workloads.embedded_transfers import Driver, run_in_worldstore
 from worldstore.engine.caller import ADMIN_CALLER
@@ -56,11 +56,12 @@ def _check_idle_and_alive(world: ws.World, subscriber: Subscriber, account: ws.E
         raise BenchmarkFailed(f"The subscription to account {account} was not told of its change.")
 
 
-WORKLOAD = Workload(
-    name="idle-subscriptions",
-    description=f"Embedded transfers beside {SUBSCRIPTIONS:,} subscriptions that they do not affect",
-    peer_name="worldstore, with none",
-    target_ratio=1 / 1.1,
-    ours=partial(_bank, True),
-    peer=partial(_bank, False),
-)
+WORKLOADS = [
+    Workload(
+        name="idle-subscriptions",
+        description=f"Embedded transfers beside {SUBSCRIPTIONS:,} subscriptions that they do not affect",
+        target_ratio=1 / 1.1,
+        ours=partial(_bank, True),
+        peers=[Peer("worldstore, with none", partial(_bank, False))],
+    )
+]

@@ -8,7 +8,7 @@ from pathlib import Path
 from time import perf_counter
 
 from benchmarks.bank import Account, open_bank
-from benchmarks.measuring import BenchmarkFailed, Round, Sample, Workload
+from benchmarks.measuring import BenchmarkFailed, Peer, Round, Sample, Workload
 from benchmarks.transfers import OPENING_BALANCE, transfers
 from benchmarks.workloads.embedded_transfers import run_in_worldstore
 
@@ -41,11 +41,12 @@ def _reopening(times: int, folder: Path) -> Iterator[Round]:
     yield run
 
 
-WORKLOAD = Workload(
-    name="reopening",
-    description="Opening 100,000 accounts after two million transactions",
-    peer_name="worldstore, after a tenth of them",
-    target_ratio=1 / 1.5,
-    ours=partial(_reopening, 10),
-    peer=partial(_reopening, 1),
-)
+WORKLOADS = [
+    Workload(
+        name="reopening",
+        description="Opening 100,000 accounts after two million transactions",
+        target_ratio=1 / 1.5,
+        ours=partial(_reopening, 10),
+        peers=[Peer("worldstore, after a tenth of them", partial(_reopening, 1))],
+    )
+]

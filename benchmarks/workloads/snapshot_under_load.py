@@ -11,7 +11,7 @@ import duckdb
 
 import worldstore as ws
 from benchmarks import bank
-from benchmarks.measuring import BenchmarkFailed, Round, Sample, Workload
+from benchmarks.measuring import BenchmarkFailed, Peer, Round, Sample, Workload
 from benchmarks.transfers import ACCOUNTS, OPENING_BALANCE, check_balances
 from benchmarks.workloads import spawning
 from benchmarks.workloads.embedded_transfers import Driver, run_in_worldstore
@@ -63,11 +63,12 @@ def _check(snapshot: Path) -> None:
         raise BenchmarkFailed("A snapshot is not one whole state.")
 
 
-WORKLOAD = Workload(
-    name="snapshot-under-load",
-    description="Embedded transfers during a snapshot of a million entities",
-    peer_name="worldstore, with no snapshot",
-    target_ratio=0.5,
-    ours=_with_snapshots,
-    peer=_at_rest,
-)
+WORKLOADS = [
+    Workload(
+        name="snapshot-under-load",
+        description="Embedded transfers during a snapshot of a million entities",
+        target_ratio=0.5,
+        ours=_with_snapshots,
+        peers=[Peer("worldstore, with no snapshot", _at_rest)],
+    )
+]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import worldstore as ws
-from benchmarks.measuring import BenchmarkFailed, PeerMissing, Round, Sample, Workload
+from benchmarks.measuring import BenchmarkFailed, Peer, PeerMissing, Round, Sample, Workload
 
 ENTITIES = 1_000_000
 MAP_EDGE = 2000
@@ -129,11 +129,12 @@ def _esper(folder: Path) -> Iterator[Round]:
     yield run
 
 
-WORKLOAD = Workload(
-    name="spawning",
-    description="A million entities of five components: one durable spawn_many, with the chunk index",
-    peer_name="esper, in memory, a create_entity loop",
-    target_ratio=10,
-    ours=_worldstore,
-    peer=_esper,
-)
+WORKLOADS = [
+    Workload(
+        name="spawning",
+        description="A million entities of five components: one durable spawn_many, with the chunk index",
+        target_ratio=15,
+        ours=_worldstore,
+        peers=[Peer("esper, in memory, a create_entity loop", _esper)],
+    )
+]

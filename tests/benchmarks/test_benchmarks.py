@@ -12,38 +12,46 @@ import pytest
 from benchmarks import __main__ as command_line
 from benchmarks import report
 from benchmarks.http_load import HttpLoad
-from benchmarks.measuring import BenchmarkFailed, Plan, Sample, Workload, measure
+from benchmarks.measuring import BenchmarkFailed, Measured, Peer, Plan, Row, Sample, Workload, measure
 from benchmarks.transfers import ACCOUNTS, OPENING_BALANCE, check_balances, transfers
-from benchmarks.workloads import archetype_loading, areas, idle_subscriptions, live_transfers, reopening, spawning
+from benchmarks.workloads import archetype_loading, areas, idle_subscriptions, reopening, served_transfers, spawning
 
 PLAN = Plan(rounds=3, round_seconds=0.01, warm_up_seconds=0.01)
 
 
-def test_a_quick_run_reports_every_workload_and_a_missing_peer_as_not_measured(tmp_path, monkeypatch, capsys):
+def test_a_quick_run_reports_its_workloads_and_a_missing_peer_as_not_measured(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(command_line, "QUICK", PLAN)
     monkeypatch.setattr(spawning, "ENTITIES", 2000)
     monkeypatch.setattr(reopening, "SHORT_HISTORY", 1000)
-    monkeypatch.setattr(live_transfers, "CLIENTS", 3)
+    monkeypatch.setattr(served_transfers, "CLIENTS", 3)
     monkeypatch.setattr(idle_subscriptions, "SUBSCRIPTIONS", 4)
     for name, count in (("ENTITIES", 300), ("MOVING", 100), ("CLIENTS", 3)):
         monkeypatch.setattr(areas, name, count)
-    few = {side: partial(archetype_loading._loading, count) for side, count in (("ours", 30), ("peer", 3))}
-    monkeypatch.setitem(command_line.WORKLOADS, "archetype-loading", replace(archetype_loading.WORKLOAD, **few))
-    command_line.main(["--quick", "--json", "--folder", str(tmp_path)])
-    results = json.loads(capsys.readouterr().out)
-    embedded, http, *others, live, idle = results["workloads"]
-    assert [(row["name"], row["ratio"] > 0) for row in [*others, idle]] == [
-        ("spawning", True),
-        ("archetype-loading", True),
-        ("snapshot-under-load", True),
-        ("reopening", True),
-        ("idle-subscriptions", True),
+    few = {
+        "ours": partial(archetype_loading._loading, 30),
+        "peers": [Peer("few", partial(archetype_loading._loading, 3))],
+    }
+    monkeypatch.setitem(command_line.WORKLOADS, "archetype-loading", replace(archetype_loading.WORKLOADS[0], **few))
+    served = ["http-transfers", "live-transfers-zipf"]
+    names = [
+        "embedded-transfers",
+        "spawning",
+        "archetype-loading",
+        "snapshot-under-load",
+        "reopening",
+        "idle-subscriptions",
     ]
-    assert embedded["ratio"] == embedded["worldstore"]["median"] / embedded["peer"]["median"]
-    assert len(http["worldstore"]["rounds"]) == results["plan"]["rounds"]
-    assert (http["peer"], http["ratio"], http["met"]) == (None, None, None)
-    assert (live["name"], live["worldstore"]["median"] > 0, live["peer"]) == ("live-transfers", True, None)
+    command_line.main(
+        ["--quick", "--json", "--folder", str(tmp_path), *(f"--only={name}" for name in (*served, *names, "areas"))]
+    )
+    results = json.loads(capsys.readouterr().out)
+    http, live, *others = results["workloads"]
+    assert [(row["name"], row["ratio"] > 0) for row in others] == [(name, True) for name in names]
+    assert others[0]["ratio"] == others[0]["worldstore"]["median"] / others[0]["peers"][0]["median"]
+    for row in (http, live):
+        assert len(row["worldstore"]["rounds"]) == results["plan"]["rounds"]
+        assert ([peer["median"] for peer in row["peers"]], row["ratio"], row["met"]) == ([None] * 3, None, None)
     (study,) = results["studies"]
     assert (study["name"], study["figures"]["ticks due"]) == ("areas", 3)
     assert "(target, no backlog grows: " in report.to_text(results)
@@ -61,7 +69,7 @@ def test_sides_take_turns_and_the_warm_up_is_left_out(tmp_path):
 
         return start
 
-    workload = Workload("w", "Work", "peer", 2, side("o", [1, 30, 10, 90]), side("p", [999, 20, 20, 25]))
+    workload = Workload("w", "Work", 2, side("o", [1, 30, 10, 90]), [Peer("peer", side("p", [999, 20, 20, 25]))])
     results = report.to_json([measure(workload, PLAN, tmp_path)], PLAN)
     assert "".join(order) == "op" + "op" + "po" + "op"
     assert "30  (10 to 90)" in report.to_text(results)
@@ -90,3 +98,13 @@ def test_a_refused_request_is_a_failure_and_not_a_transfer():
             with pytest.raises(BenchmarkFailed, match="refused"):
                 running.result()
     assert load.acknowledged == 0
+
+
+@pytest.mark.parametrize(
+    ("rates", "ratio", "met"), [((2, 4, 99), 5, True), ((2, 10, 1), 2, False), ((2, None, 1), 10, None)]
+)
+def test_the_ratio_is_to_the_fastest_peer_that_counts_and_needs_them_all(rates, ratio, met):
+    workload = Workload("w", "Work", 3, None, [Peer("a", None), Peer("b", None), Peer("c", None, counts=False)])
+    peers = [Measured([Sample(rate)]) if rate else Measured(not_measured="absent") for rate in rates]
+    (row,) = report.to_json([Row(workload, Measured([Sample(20)]), peers)], PLAN)["workloads"]
+    assert (row["ratio"], row["met"]) == (ratio, met)

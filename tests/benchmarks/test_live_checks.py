@@ -39,7 +39,7 @@ def test_a_long_frame_may_come_in_pieces_and_a_ping_is_answered():
 def test_a_subscription_that_hears_nothing_fails_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr(idle_subscriptions, "SUBSCRIPTIONS", 2)
     monkeypatch.setattr(Hub, "before_commit", lambda hub, commit: False)
-    with pytest.raises(BenchmarkFailed, match="not told"), idle_subscriptions.WORKLOAD.ours(tmp_path):
+    with pytest.raises(BenchmarkFailed, match="not told"), idle_subscriptions.WORKLOADS[0].ours(tmp_path):
         pass
 
 
