@@ -62,6 +62,14 @@ class Calls:
             raise Busy("too_many_calls", message, "Wait for some replies.")
         self._rates.admit_calls(caller)
 
+    def room_for(self, caller: Caller, in_flight: int) -> int:
+        """How many calls in a row `admit` would surely take, while the server is no more than half full."""
+        if self.refusing:
+            return 0
+        return min(
+            self._limit // 2 - self.in_flight, self._limit_per_connection - in_flight, self._rates.calls_left(caller)
+        )
+
     @contextmanager
     def held(self) -> Iterator[None]:
         """For another thread that will keep the writer's lock for long. Calls wait, without blocking the loop."""

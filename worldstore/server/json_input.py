@@ -12,6 +12,7 @@ from worldstore.errors import Error, InvalidArguments, quote, suggest
 from worldstore.server.failures import BadRequest
 
 MAX_JSON_DEPTH = 64
+_USUAL_DEPTH = 4
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _DEPTH_STEPS = bytes.maketrans(b'"[{]}', b"\x00\x01\x01\xff\xff")
@@ -66,7 +67,12 @@ def _is_too_deep(body: bytes) -> bool:
     """Told from the text, since walking the decoded values of a large batch would cost more than decoding them."""
     if body.count(b"[") + body.count(b"{") <= MAX_JSON_DEPTH:
         return False
-    structure = body.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_DEPTH_STEPS, _NOT_STRUCTURE)
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in body else body
+    # Two quotes in a row change nothing, and without them most bodies are brackets alone, which peel off in layers.
+    rest = structure = unescaped.translate(_DEPTH_STEPS, _NOT_STRUCTURE).replace(b"\0\0", b"")
+    for _ in range(_USUAL_DEPTH):
+        if not (rest := rest.replace(b"\x01\xff", b"")):
+            return False
     steps = np.frombuffer(structure, np.int8)
     in_string = np.logical_xor.accumulate(steps == 0)
     return bool(np.cumsum(steps[~in_string], dtype=np.int32).max(initial=0) > MAX_JSON_DEPTH)

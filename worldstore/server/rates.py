@@ -1,5 +1,6 @@
 """Limits on how often, as token buckets. The admin has none."""
 
+import sys
 import time
 from collections.abc import Hashable
 
@@ -35,6 +36,11 @@ class Buckets:
         self._full_at[key] = full_at + count * self._cost_seconds
         return True
 
+    def left(self, key: Hashable) -> int:
+        """How many times `take` would surely pass now."""
+        owed_seconds = max(0.0, self._full_at.get(key, 0.0) - time.monotonic())
+        return int(min((self._burst_seconds - owed_seconds) / self._cost_seconds, sys.maxsize // 2))
+
 
 class Rates:
     def __init__(self, limits: Limits) -> None:
@@ -47,6 +53,9 @@ class Rates:
         if not (caller.admin or self._calls.take(caller.identity or address, count)):
             message = f"An identity makes at most {self._limits.calls_per_second:g} calls a second"
             raise Busy("too_many_calls", f"{message} (limits.calls_per_second).", "Try again shortly.")
+
+    def calls_left(self, caller: Caller) -> int:
+        return sys.maxsize if caller.admin else self._calls.left(caller.identity)
 
     def admit_identity(self, caller: Caller, address: str) -> None:
         if not (caller.admin or self._identities.take(address)):

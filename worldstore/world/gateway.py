@@ -57,7 +57,8 @@ class Gateway:
 
     def call(self, caller: Caller, name: str, arguments: Any, key: str | None = None) -> Outcome:
         """`key` is an idempotency key."""
-        check_identified(caller)
+        if caller.identity is None:
+            check_identified(caller)
         return self._call(
             caller, name, arguments, None if key is None else RequestKey(key, fingerprint([name, arguments]))
         )

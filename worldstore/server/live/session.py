@@ -2,7 +2,7 @@
 
 from collections import deque
 from time import perf_counter
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from worldstore.engine.caller import ANONYMOUS
 from worldstore.errors import Busy, Error, InvalidArguments, Rejected, StorageFailed
@@ -84,10 +84,9 @@ class Session:
         until = perf_counter() + seconds
         room, row_room = desk.limits.calls_per_connection * MAX_UNSENT_PER_CALL, desk.limits.subscription_rows
         while requests and len(outbox) < room and self._unsent_rows <= row_room and not desk.calls.is_held:
-            request = requests.popleft()
-            if type(request) is Call and self.hello is not None:
-                self._call(request)
-            elif isinstance(request, Unread):
+            if type(requests[0]) is Call and self.hello is not None:
+                self._call_next(room - len(outbox), until)
+            elif isinstance(request := requests.popleft(), Unread):
                 self._read(request)
             else:
                 self._handle(request)
@@ -116,31 +115,48 @@ class Session:
         except Error as error:
             self.finish(error)
             return
-        self._call(request) if type(request) is Call and self.hello is not None else self._handle(request)
+        self._handle(request) if isinstance(request, Invalid) else self._requests.appendleft(request)
 
-    def _call(self, call: Call) -> None:
+    def _call_next(self, most: int, until: float) -> None:
+        """Far from every limit, the calls that came together are admitted together. Near one, each is by itself."""
         desk, caller = self._desk, self._caller
+        if (room := desk.calls.room_for(caller, self._in_flight)) > 0:
+            desk.rates.admit_calls(caller, self._run_calls(min(most, room), until))
+            return
         try:
             if desk.calls.in_flight > desk.limits.calls_in_flight // 2:
                 self._leave_room_for_others()
             desk.calls.admit(caller, self._in_flight)
         except Error as error:
-            self._refuse(call.id, error)
-            return
+            self._refuse(cast(Call, self._requests.popleft()).id, error)
+        else:
+            self._run_calls(1, until)
+
+    def _run_calls(self, most: int, until: float) -> int:
+        """Those at the head of the queue. Gives how many ran."""
+        requests, caller, answer = self._requests, self._caller, self.subscriber.outbox.append
+        gateway, count = self._gateway, 0
         reply: Result | Failure
-        try:
-            if call.seq is None:
-                tx, result = self._gateway.call(caller, call.reducer, call.args, call.key)
-            else:
-                tx, result = self._call_once(call, call.seq)
-            reply = Result(call.id, tx, result)
-        except (Exception, Interrupted) as cause:
-            failed = ShuttingDown() if isinstance(cause, Interrupted) else as_error(cause)
-            reply = CallFailure(call.id, failed.status, error_to_json(failed, caller))
-        self._in_flight += 1
-        desk.calls.in_flight += 1
-        # A rejection or an empty call tells of earlier transactions, which a crash could still undo.
-        self.subscriber.outbox.append((self._gateway.last_tx, reply))
+        while requests and type(call := requests[0]) is Call:
+            requests.popleft()
+            try:
+                if call.seq is None:
+                    tx, result = gateway.call(caller, call.reducer, call.args, call.key)
+                else:
+                    tx, result = self._call_once(call, call.seq)
+                reply = Result(call.id, tx, result)
+            except (Exception, Interrupted) as cause:
+                failed = ShuttingDown() if isinstance(cause, Interrupted) else as_error(cause)
+                reply = CallFailure(call.id, failed.status, error_to_json(failed, caller))
+                # A rejection tells of earlier transactions, which a crash could still undo.
+                tx, until = gateway.last_tx, 0.0
+            answer((tx, reply))
+            count += 1
+            if count == most or perf_counter() >= until:
+                break
+        self._in_flight += count
+        self._desk.calls.in_flight += count
+        return count
 
     def _leave_room_for_others(self) -> None:
         most, own = self._desk.limits.calls_in_flight // 2, self._desk.connections_of(self._caller.identity)
@@ -216,7 +232,7 @@ class Session:
 
     def send_up_to(self, durable_tx: int, failure: StorageFailed | None) -> bool:
         """With a `failure`, nothing later will ever be durable. Gives whether more is waiting."""
-        outbox, frame, frame_bytes, ending = self.subscriber.outbox, [], 0, None
+        outbox, frame, frame_bytes, ending, results = self.subscriber.outbox, [], 0, None, 0
         if self.subscriber.overflowed and not self._ended:
             self.close(TooSlow(self._desk.limits.client_queue_bytes))
         if self.subscriber.too_costly and not self._ended:
@@ -224,7 +240,7 @@ class Session:
         while outbox and ending is None and (outbox[0][0] <= durable_tx or failure is not None):
             tx, item = outbox.popleft()
             if type(item) is Result and tx <= durable_tx:
-                self._answered(200)
+                results += 1
                 frame.append(item)
                 continue
             started = perf_counter()
@@ -238,6 +254,8 @@ class Session:
                 frame, frame_bytes = [], 0
             if type(item) is Subscribed:
                 self.charge(started)
+        if results:
+            self._answered(200, results)
         if frame and not self._ended:
             self.socket.send(self._format.encode(frame))
         if ending is not None:
@@ -273,10 +291,10 @@ class Session:
             return [{"type": "reset", "reason": item.reason, **self._hashes()}]
         return [self._format.subscribed(item) if isinstance(item, Subscribed) else item]
 
-    def _answered(self, status: int) -> None:
-        self._in_flight -= 1
-        self._desk.calls.in_flight -= 1
-        self._desk.calls.statuses[status] += 1
+    def _answered(self, status: int, count: int = 1) -> None:
+        self._in_flight -= count
+        self._desk.calls.in_flight -= count
+        self._desk.calls.statuses[status] += count
 
     def finish(self, error: Error) -> None:
         """Take no more requests, and close once those that have run are answered."""
