@@ -1,5 +1,6 @@
 """Batches, permissions, reads, built-in reducers, idempotency keys and threads."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -295,3 +296,26 @@ def test_only_the_admin_may_follow_a_roll_with_another_call_in_an_atomic_batch()
         assert player.call_many([("wave", {}), ("roll", {})], atomic=True) == [None, 1]
         assert player.call_many([("roll", {}), ("wave", {})]) == [1, None]
         assert world.call_many([("roll", {}), ("wave", {})], atomic=True) == [1, None]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_calls_in_one_pass_equal_the_same_calls_one_by_one(seed):
+    dice = random.Random(seed)
+    others = [("who", {}), (mint, {}), ("pay", {}), ("none", {}), ("world.spawn", {"archetype": "test:merchant"})]
+    calls = [
+        dice.choice(others) if dice.random() < 0.2 else ("pay", {"amount": dice.randrange(-20, 90)}) for _ in range(600)
+    ]
+
+    def alone(world, reducer, arguments):
+        try:
+            return world.call(reducer, **arguments)
+        except ws.Error as error:
+            return error
+
+    stories = []
+    for run in (ws.World.call_many, lambda world, calls: [alone(world, *call) for call in calls]):
+        with ws.World.memory(MODULE, clock=ws.ManualClock()) as world:
+            results = [getattr(each, "code", each) for each in run(world, calls)]
+            stories.append((results, world.tx, world.sql("from purse order by entity_id").to_pylist()))
+    assert stories[0] == stories[1]
+    assert {"too_poor", "missing_argument", "unknown_reducer"} <= set(map(str, results))

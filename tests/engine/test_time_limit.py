@@ -1,5 +1,6 @@
 import contextlib
 import gc
+import importlib
 import io
 import pdb
 import random
@@ -219,3 +220,18 @@ def test_no_collection_starts_between_reading_an_alarms_target_and_raising():
     gc.set_threshold(*thresholds)
     gc.callbacks.pop()
     assert (started, len(held)) == (0, 100)
+
+
+def test_an_import_inside_a_reducer_is_let_finish(tmp_path, monkeypatch):
+    (tmp_path / "slow_to_import.py").write_text("import time\nfor _ in range(30): time.sleep(0.005)\nwhole = True\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    @ws.reducer
+    def importing(tx: ws.Transaction) -> None:
+        importlib.import_module("slow_to_import")
+        while True:
+            time.sleep(0.001)
+
+    with ws.World.memory(ws.Module(importing, limits={"reducer_seconds": 0.02})) as world:
+        assert world.call_many([(importing, {})])[0].code == "reducer_timeout"
+    assert sys.modules.pop("slow_to_import").whole

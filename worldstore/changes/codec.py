@@ -13,6 +13,8 @@ from worldstore.declare import types as t
 from worldstore.declare.schema import TableSchema
 
 _ENTITY_COLUMN = "entity_id"
+encode_rows = msgspec.msgpack.Encoder().encode
+"""`CommitCodec.encode`, for a commit without columns."""
 _decode = msgspec.msgpack.Decoder(list[Commit | Rebase]).decode
 
 
@@ -32,14 +34,12 @@ class PackedColumns(msgspec.Struct, array_like=True):
 class CommitCodec:
     def __init__(self, tables: Mapping[int, TableSchema]) -> None:
         self._tables = tables
-        self.encode_rows = msgspec.msgpack.Encoder().encode
-        """`encode`, for a commit without columns."""
         self._nested = {id for id, table in tables.items() if not all(t.is_scalar(f.type) for f in table.fields)}
 
     def encode(self, commit: Commit) -> bytes:
         if commit.columns:
             commit = msgspec.structs.replace(commit, columns=tuple(map(self._pack, commit.columns)))
-        return self.encode_rows(commit)
+        return encode_rows(commit)
 
     def decode(self, group: bytes | memoryview) -> list[Commit | Rebase]:
         """The records of one frame, with cells as immutable as they were when encoded."""

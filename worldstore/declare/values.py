@@ -171,7 +171,7 @@ def already_a_cell(kind: t.Type, name: str) -> str:
         case t.BoolType():
             return f"type({name}) is bool"
         case t.IntType():
-            return f"(type({name}) is int and {kind.low} <= {name} <= {kind.high})"
+            return f"(type({name}) is int and {name} >= {kind.low} and {name} <= {kind.high})"
         case t.FloatType(64):
             return f"type({name}) is float"
         case t.StrType():

@@ -3,16 +3,18 @@
 import copy
 import hashlib
 import itertools
+import math
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from worldstore.catalog.catalog import Catalog
-from worldstore.changes.commit import ColumnChange, Commit, RowChange
+from worldstore.changes.codec import encode_rows
+from worldstore.changes.commit import Commit, RowChange
 from worldstore.declare.config import MAX_TRANSACTION_BYTES
 from worldstore.declare.module import Module
 from worldstore.declare.stored import StoredSchema, stored_schema, stored_tables
@@ -36,8 +38,12 @@ from worldstore.storage.files import Files
 from worldstore.storage.log import Log
 from worldstore.storage.state import State
 
+MAX_PASS_CALLS = 256
+"""A test's clock may stand still, so time alone does not bound how long `call_each` keeps the lock."""
+
 _new = object.__new__
 _this_thread = threading.get_ident
+_NOTHING = object()
 
 
 class Watcher(Protocol):
@@ -216,6 +222,48 @@ class Engine:
                 self._busy = False  # Here, since an interrupt can come at the start of `_end`.
                 self._end(work)
 
+    def call_each(
+        self,
+        calls: Iterable[tuple[Any, Any]],
+        reducers: Mapping[Any, Reducer],
+        caller: Caller,
+        done: Callable[[tuple[int, Any]], object],
+        *,
+        json: bool,
+        seconds: float = 0.001,
+    ) -> None:
+        """`call` for each reducer's name and arguments, in one hold of the lock, which saves an eighth of their cost.
+
+        `done` gets each transaction number and result. It may stop after any call, as it does once `seconds` are over
+        or after `MAX_PASS_CALLS`. What it raises is the failure of the first call that is not done.
+        """
+        with self._lock:
+            work = self._begin(caller)
+            try:
+                state, log, clock, limit, named = self.state, self.log, self._time_ns, self.time_limit, _NOTHING
+                until = work.now + int(seconds * 1e6) if self.ceiling is None else -math.inf
+                for target, arguments in itertools.islice(calls, MAX_PASS_CALLS):
+                    if named is not _NOTHING:  # What `_end` and `_begin` come to between two plain transactions.
+                        if (now := clock() // 1000) >= until or work.extras is not None or log.failure is not None:
+                            return
+                        work.writes, work.now = {}, now if now > state.time else state.time
+                    if target != named:
+                        reducer, named = reducers[target], target
+                        name, function, bind = (
+                            reducer.name,
+                            reducer.function,
+                            reducer.bind_json if json else reducer.bind,
+                        )
+                    given, logged = bind(arguments)
+                    result = self._run(work, name, function, given, limit)
+                    if result is not None or not reducer.may_return_none:
+                        as_json = reducer.result_to_json(result)
+                        result = as_json if json else result
+                    done((self._commit(work, name, logged), result))
+            finally:
+                self._busy = False
+                self._end(work)
+
     def call_together(
         self, calls: Sequence[tuple[Reducer, Bound]], caller: Caller, key: idempotency.RequestKey | None, *, batch: bool
     ) -> tuple[int, list[Any], list[Any]]:
@@ -390,38 +438,28 @@ class Engine:
         return result
 
     def _commit(self, work: WriteSet, name: str, arguments: Any, own: bool = False) -> int:
-        state, extras = self.state, work.extras
+        state, watcher, plain = self.state, None, work.extras is None
         rows: list[RowChange] = []
-        columns: tuple[ColumnChange, ...] = ()
-        plain, sifted = extras is None, False
         for table, pending in work.writes.items():
             if not plain or type(pending) is not dict or table in work.rules.special or len(pending) >= MIN_COLUMN_ROWS:
-                plain = False
-                check_constraints(work, final=True)
-                if extras is not None and extras.addressed:
-                    fix_audiences(work)
-                rows, columns = net_change(work)
-                if extras is not None and not columns and rows == extras.dispensable:
+                commit, watcher = _checked_commit(work, name, arguments), self.watcher
+                if commit is None:
                     return state.tx
+                record = state.codec.encode(commit if own else logged_part(commit, state))
                 break
-            if table.differences(pending, rows):
-                sifted = True
-        if not (rows or columns):
-            return state.tx
-        seed = None if extras is None else extras.seed
-        commit = Commit(
-            state.tx + 1, work.now, work.caller.logged, name, arguments, self.module.code_hash, rows, seed, columns
-        )
-        record = (
-            state.codec.encode_rows(commit)
-            if plain
-            else state.codec.encode(commit if own else logged_part(commit, state))
-        )
+            differences = table.differences  # Python is slower to call an attribute that is no method.
+            if differences(pending, rows):
+                watcher = self.watcher
+        else:
+            if not rows:
+                return state.tx
+            commit = Commit(state.tx + 1, work.now, work.caller.logged, name, arguments, work.module.code_hash, rows)
+            record = encode_rows(commit)
         if len(record) > self._admitted_bytes:
             self._admit(commit, len(record), own)
-        watcher = self.watcher if sifted or not plain else None
         try:
-            noticed = watcher is not None and watcher.before_commit(commit)
+            if watcher is not None and not watcher.before_commit(commit):
+                watcher = None
             state.apply(commit)
             self.log.append(record)
         except BaseException as error:
@@ -431,10 +469,10 @@ class Engine:
             if isinstance(error, Exception):
                 raise self.log.error() from error
             raise
-        self.last_tx = commit.tx
-        if noticed and watcher is not None:
+        self.last_tx = tx = commit.tx
+        if watcher is not None:
             watcher.after_commit(commit)
-        return commit.tx
+        return tx
 
     def _admit(self, commit: Commit, record_bytes: int, own: bool) -> None:
         # Nobody can split the engine's own, and refusing one would stop every schedule, or keep the world from opening.
@@ -444,6 +482,18 @@ class Engine:
             raise LimitExceeded("transaction_too_large", message, "Split it, or raise limits.transaction_bytes.")
         if self.ceiling is not None:
             self.ceiling.admit(commit, own=own)
+
+
+def _checked_commit(work: WriteSet, name: str, arguments: Any) -> Commit | None:
+    """For any write set. `None` if it changes nothing that is worth a commit."""
+    check_constraints(work, final=True)
+    if (extras := work.extras) is not None and extras.addressed:
+        fix_audiences(work)
+    rows, columns = net_change(work)
+    if not columns and (not rows or (extras is not None and rows == extras.dispensable)):
+        return None
+    seed, code_hash = None if extras is None else extras.seed, work.module.code_hash
+    return Commit(work.state.tx + 1, work.now, work.caller.logged, name, arguments, code_hash, rows, seed, columns)
 
 
 def _seed_source(seed: int | None, opened_at_tx: int) -> Callable[[], bytes]:

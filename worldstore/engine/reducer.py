@@ -59,7 +59,10 @@ class Reducer:
         source = [
             "def bind(arguments):",
             f" if type(arguments) is dict and len(arguments) == {len(tests)}:",
-            *(f"  a{at} = arguments.get({name!r}, bind)" for at, name in enumerate(self._fields)),
+            "  try:",
+            *(f"   a{at} = arguments[{name!r}]" for at, name in enumerate(self._fields)),
+            "   pass",
+            "  except KeyError: return bind_slowly(arguments)",
             f"  if {' and '.join(tests) or True}: return arguments, {'arguments' if self.schema.history else None}",
             " return bind_slowly(arguments)",
         ]

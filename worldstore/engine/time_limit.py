@@ -17,6 +17,8 @@ NO_THREAD = -1
 """Not 0, which a thread has while it is starting."""
 GRACE_SECONDS = 0.5
 """For a reducer's `finally` blocks. One that is still running by then has kept the exception, or is stuck in one."""
+IMPORT_GRACE_SECONDS = 30
+"""An exception inside the import system can leave its locks held, and so hang every later import."""
 _SAMPLES_PER_LIMIT = 20
 _SAMPLE_SECONDS = (0.001, 0.25)
 _DEBUGGERS = ("bdb", "pdb", "pydevd", "_pydevd_bundle", "debugpy")
@@ -92,10 +94,11 @@ class TimeLimit:
             run = self.running
             if run is None or run is not seen:
                 seen, deadline = run, time.monotonic() + self.seconds
-            elif _in_debugger(sys._current_frames().get(self.thread)):
+            elif _in_debugger(frame := sys._current_frames().get(self.thread)):
                 deadline = float("inf")
-            elif time.monotonic() >= deadline:
+            elif time.monotonic() >= deadline + (IMPORT_GRACE_SECONDS if _is_importing(frame) else 0):
                 self._interrupt(run, period)
+            frame = None  # It would keep the reducer's variables alive.
 
     def _interrupt(self, run: object, period: float) -> None:
         # The alarm is set before `running` is read, and the writer clears `running` before it looks for an alarm.
@@ -113,6 +116,15 @@ def _in_debugger(frame: FrameType | None) -> bool:
     while frame is not None and str(frame.f_globals.get("__name__")).partition(".")[0] not in _DEBUGGERS:
         frame = frame.f_back
     return frame is not None
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    """Within the reducer. The program around it may be a module that is being imported."""
+    while frame is not None and frame.f_globals.get("__name__") != "worldstore.engine.engine":
+        if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+            return True
+        frame = frame.f_back
+    return False
 
 
 UNLIMITED = TimeLimit(float("inf"))

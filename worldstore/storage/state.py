@@ -66,9 +66,11 @@ class State:
         """The commit was checked and encoded before, so nothing here refuses it."""
         stored = self.stored
         for table, key, cells in commit.rows:
-            stored[table].put(key, cells)
-        for change in commit.columns:
-            self._apply_columns(change)
+            put = stored[table].put
+            put(key, cells)
+        if commit.columns:
+            for change in commit.columns:
+                self._apply_columns(change)
         self.tx, self.time = commit.tx, commit.time
 
     def _apply_columns(self, change: ColumnChange) -> None:

@@ -1,6 +1,8 @@
 """Calls and reads on behalf of one caller."""
 
 from collections.abc import Iterable
+from operator import itemgetter
+from types import FunctionType
 from typing import Any
 
 from worldstore.engine.caller import Caller
@@ -57,20 +59,28 @@ class Access(Reader):
         return results
 
     def _call_each(self, calls: Iterable[Any]) -> list[Any]:
-        run, permitted, caller = self._engine.call, self._permitted, self._caller
-        results = []
-        for call in calls:
-            try:
-                quick = type(call) is tuple and len(call) == 2 and type(call[0]) is str
-                target, arguments = call if quick else split_call(call)
-                reducer = permitted[target]
-                results.append(run(reducer, reducer.bind(arguments), caller)[1])
-            except Error as error:
-                if isinstance(error, StorageFailed) or (isinstance(error, UsageError) and not self._engine.usable()):
-                    raise
-                results.append(redact(error, self._engine, caller))
-        return results
+        engine, caller = self._engine, self._caller
+        done: list[tuple[int, Any]] = []
+        # Any other iterable may use the world between two calls, so it is not read ahead.
+        groups = [calls] if type(calls) is list and _are_plain_pairs(calls) else ([call] for call in calls)
+        for group in groups:
+            start = len(done)
+            while left := range(len(done) - start, len(group)):
+                try:
+                    pairs = map(group.__getitem__, left) if group is calls else [split_call(group[0])]
+                    engine.call_each(pairs, self._permitted, caller, done.append, json=False)
+                except Error as error:
+                    if isinstance(error, StorageFailed) or (isinstance(error, UsageError) and not engine.usable()):
+                        raise
+                    done.append((0, redact(error, engine, caller)))
+        return [result for _, result in done]
 
     def schema(self) -> dict[str, Any]:
         """What `GET /v1/schema` gives."""
         return describe(self._engine, self._caller)
+
+
+def _are_plain_pairs(calls: list[Any]) -> bool:
+    """Whether `split_call` would leave each as it is. It tells without a loop in Python."""
+    pairs = set(map(type, calls)) == {tuple} and set(map(len, calls)) == {2}
+    return pairs and set(map(type, map(itemgetter(0), calls))) <= {str, FunctionType}

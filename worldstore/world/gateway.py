@@ -1,6 +1,6 @@
 """What a server needs of a world. Calls here are in JSON form, and do not wait for the disk."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import FrameType
@@ -57,11 +57,23 @@ class Gateway:
 
     def call(self, caller: Caller, name: str, arguments: Any, key: str | None = None) -> Outcome:
         """`key` is an idempotency key."""
-        if caller.identity is None:
-            check_identified(caller)
+        check_identified(caller)
         return self._call(
             caller, name, arguments, None if key is None else RequestKey(key, fingerprint([name, arguments]))
         )
+
+    def call_each(
+        self, caller: Caller, calls: Iterable[tuple[str, Any]], done: Callable[[Outcome], object], seconds: float
+    ) -> None:
+        """Some of `calls`, which have no keys: see `Engine.call_each`."""
+        check_identified(caller)
+        try:
+            self._engine.call_each(
+                calls, self._runtime.permitted[caller.admin], caller, done, json=True, seconds=seconds
+            )
+        except Error as error:
+            redact(error, self._engine, caller)
+            raise
 
     def batch(
         self, caller: Caller, calls: Sequence[Any], *, atomic: bool, key: str | None = None

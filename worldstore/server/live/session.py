@@ -1,6 +1,7 @@
 """One client's requests, answered in order, with its subscriptions' updates in the same stream."""
 
 from collections import deque
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any, Protocol, cast
 
@@ -15,6 +16,7 @@ from worldstore.server.live.desk import Desk
 from worldstore.server.live.messages import Call, Hello, Invalid, Message, Subscribe, Unread, Unsubscribe
 from worldstore.server.live.replies import CallFailure, Failure, Format, Result
 from worldstore.server.tokens import check_may_read
+from worldstore.world.gateway import Outcome
 
 TURN_SECONDS = 0.002
 """One identity's requests have the event loop for this long, and then everyone else has a turn."""
@@ -133,27 +135,27 @@ class Session:
             self._run_calls(1, until)
 
     def _run_calls(self, most: int, until: float) -> int:
-        """Those at the head of the queue. Gives how many ran."""
-        requests, caller, answer = self._requests, self._caller, self.subscriber.outbox.append
-        gateway, count = self._gateway, 0
-        reply: Result | Failure
-        while requests and type(call := requests[0]) is Call:
-            requests.popleft()
-            try:
-                if call.seq is None:
-                    tx, result = gateway.call(caller, call.reducer, call.args, call.key)
-                else:
-                    tx, result = self._call_once(call, call.seq)
-                reply = Result(call.id, tx, result)
-            except (Exception, Interrupted) as cause:
-                failed = ShuttingDown() if isinstance(cause, Interrupted) else as_error(cause)
-                reply = CallFailure(call.id, failed.status, error_to_json(failed, caller))
-                # A rejection tells of earlier transactions, which a crash could still undo.
-                tx, until = gateway.last_tx, 0.0
-            answer((tx, reply))
-            count += 1
-            if count == most or perf_counter() >= until:
-                break
+        """Some of those at the head of the queue. Gives how many ran."""
+        requests, gateway, outbox = self._requests, self._gateway, self.subscriber.outbox
+        first, before = cast(Call, requests[0]), len(requests)
+        take = cast(Callable[[], Call], requests.popleft)
+
+        def answer(outcome: Outcome) -> None:
+            tx, result = outcome
+            outbox.append((tx, Result(take().id, tx, result)))
+
+        try:
+            if first.seq is not None:
+                answer(self._call_once(first, first.seq))
+            elif first.key is not None:
+                answer(gateway.call(self._caller, first.reducer, first.args, first.key))
+            else:
+                gateway.call_each(self._caller, _without_keys(requests, most), answer, until - perf_counter())
+        except (Exception, Interrupted) as cause:
+            failed = ShuttingDown() if isinstance(cause, Interrupted) else as_error(cause)
+            # A rejection tells of earlier transactions, which a crash could still undo.
+            outbox.append((gateway.last_tx, CallFailure(take().id, failed.status, error_to_json(failed, self._caller))))
+        count = before - len(requests)
         self._in_flight += count
         self._desk.calls.in_flight += count
         return count
@@ -340,3 +342,12 @@ def _request_of(message: Subscribe) -> Request:
             "invalid_message", "A subscription has one of sql, area and events. Only sql has params."
         )
     return Query(given[0], message.params) if isinstance(given[0], str) else given[0]
+
+
+def _without_keys(requests: deque[Message | Unread], most: int) -> Iterator[tuple[str, Any]]:
+    """The call at the head, each time that the one before has been taken away."""
+    for _ in range(min(most, len(requests))):
+        call = requests[0]
+        if type(call) is not Call or call.key is not None or call.seq is not None:
+            return
+        yield call.reducer, call.args
