@@ -124,7 +124,9 @@ def _sqlite_by_chunk(folder: Path) -> Iterator[Round]:
     order = np.argsort(chunks, kind="stable")
     with closing(sqlite3.connect(":memory:")) as database:
         execute = database.cursor().execute
-        execute("create table position (chunk int, id int, x real, y real, z real, primary key (chunk, id)) without rowid")
+        execute(
+            "create table position (chunk int, id int, x real, y real, z real, primary key (chunk, id)) without rowid"
+        )
         rows = zip(chunks[order].tolist(), (order + 1).tolist(), *points[order].T.tolist(), strict=True)
         database.executemany("insert into position values (?, ?, ?, ?, ?)", rows)
         yield _rounds("SQLite's chunk index", ask, points)
