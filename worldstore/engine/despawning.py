@@ -46,7 +46,10 @@ def _with_archived_children(work: WriteSet, wave: list[int]) -> list[int]:
 
 def remove_live_rows(work: WriteSet, entities: list[int]) -> None:
     """With no hook and no delete policy. Dormant components stay, for when the entity returns."""
-    _remove_rows(work, entities, (work.entities, work.owners, work.parents, *work.rules.components))
+    components = work.rules.components
+    if len(entities) == 1:
+        components = work.rules.components_near(entities[0], work.writes)
+    _remove_rows(work, entities, (work.entities, work.owners, work.parents, *components))
 
 
 def _remove_rows(work: WriteSet, wave: list[int], tables: Sequence[Table]) -> None:

@@ -1,10 +1,13 @@
 """Which tables each constraint concerns, worked out once so that other tables pay nothing for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress, repeat
+from operator import contains
 
 from worldstore.declare.marks import OnDelete
 from worldstore.tables.index import Index
+from worldstore.tables.row_map import BLOCK_BITS
 from worldstore.tables.table import Table
 
 
@@ -24,6 +27,8 @@ class Reference:
 class Rules:
     def __init__(self, declared: Sequence[Table], parents: Table) -> None:
         self.components = [table for table in declared if table.schema.kind == "component"]
+        self._blocks = [table.row_map.starts for table in self.components]
+        self._positions = {table: at for at, table in enumerate(self.components)}
         tables = [*declared, parents]
         self.references = [
             Reference(table, field, policy, next(i for i in table.indexes if i.schema.columns[0] == field))
@@ -46,3 +51,11 @@ class Rules:
                 for other in map(by_class.__getitem__, classes):
                     for named in (table, other):
                         self.shape.setdefault(named, []).append((table, other, required))
+
+    def components_near(self, entity: int, written: Iterable[Table]) -> list[Table]:
+        """In order, the components that are `written` or have an id near `entity`. No other can have a row for it."""
+        near = list(map(contains, self._blocks, repeat(entity >> BLOCK_BITS)))
+        for table in written:
+            if table in self._positions:
+                near[self._positions[table]] = True
+        return list(compress(self.components, near))
