@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import worldstore as ws
-from benchmarks.measuring import BenchmarkFailed, PeerMissing, Round, Sample, Workload
+from benchmarks.measuring import BenchmarkFailed, Peer, PeerMissing, Round, Sample, Workload
 from benchmarks.workloads import spawning
 from benchmarks.workloads.spawning import COMPONENTS, PlainPosition, PlainVelocity, Position, Velocity
 
@@ -126,9 +126,8 @@ WORKLOADS = [
     Workload(
         name="movement",
         description="Entities moved: one durable step over a million, fully logged, with the chunk index",
-        peer_name="esper, in memory, a warm get_components loop",
         target_ratio=5,
         ours=_worldstore,
-        peer=_esper,
+        peers=[Peer("esper, in memory, a warm get_components loop", _esper)],
     )
 ]

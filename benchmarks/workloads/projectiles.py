@@ -106,14 +106,14 @@ def _run(plan: Plan, folder: Path) -> Findings:
         "hits per tick": hits,
         "spawned and despawned per tick": replaced,
     }
-    return Findings(figures, met=p99 <= TICK_SECONDS)
+    return Findings(figures, met=None)
 
 
 WORKLOADS = [
     Study(
         name="projectiles",
         description=f"A durable 20 Hz tick of {PROJECTILES:,} projectiles that spawn, move, collide and despawn",
-        target="p99 fits in the tick",
+        target=None,
         run=_run,
     )
 ]

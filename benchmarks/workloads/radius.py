@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import worldstore as ws
-from benchmarks.measuring import BenchmarkFailed, PeerMissing, Round, Sample, Workload
+from benchmarks.measuring import BenchmarkFailed, Peer, PeerMissing, Round, Sample, Workload
 from benchmarks.workloads.spawning import Position
 
 ENTITIES = 1_000_000
@@ -157,17 +157,18 @@ WORKLOADS = [
     Workload(
         name="radius",
         description="Radius queries with about 30 hits, among a million entities that have moved",
-        peer_name="SQLite, in memory, clustered by chunk",
         target_ratio=1.5,
         ours=partial(_worldstore, 1),
-        peer=_sqlite_by_chunk,
+        peers=[
+            Peer("SQLite, in memory, clustered by chunk", _sqlite_by_chunk),
+            Peer("SQLite, in memory, R*Tree", _sqlite_rtree),
+        ],
     ),
     Workload(
         name="radius-growth",
         description="Radius queries among a million entities, against a tenth of them at the same density",
-        peer_name="worldstore, among 100,000",
         target_ratio=1 / 1.5,
         ours=partial(_worldstore, 1),
-        peer=partial(_worldstore, 10),
+        peers=[Peer("worldstore, among 100,000", partial(_worldstore, 10))],
     ),
 ]

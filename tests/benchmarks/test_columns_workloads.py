@@ -21,7 +21,7 @@ def tiny(monkeypatch):
 
 @pytest.mark.parametrize("workload", [*movement.WORKLOADS, *radius.WORKLOADS], ids=lambda workload: workload.name)
 def test_every_side_runs(workload, tmp_path):
-    assert measure(workload, PLAN, tmp_path).ours[0].per_second > 0
+    assert measure(workload, PLAN, tmp_path).ours.samples[0].per_second > 0
 
 
 def test_a_step_that_is_not_logged_is_noticed(tmp_path, monkeypatch):
