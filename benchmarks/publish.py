@@ -35,8 +35,8 @@ def to_chart(rows: list[dict[str, Any]]) -> str:
     rows = sorted((row for row in rows if row["ratio"] is not None), key=lambda row: -row["ratio"])
     bottom = TOP + LINE * len(rows)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + WIDTH + 60}" height="{bottom + 12}" font-family="sans-serif"'
-        ' font-size="12"><rect width="100%" height="100%" fill="white"/>',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + WIDTH + 60}" height="{bottom + 12}"'
+        ' font-family="sans-serif" font-size="12"><rect width="100%" height="100%" fill="white"/>',
         '<text x="8" y="16">worldstore\'s rate over its peer\'s. A black mark is the target, and red misses it.</text>',
     ]
     for power in range(int(math.log2(LOWEST)), int(math.log2(HIGHEST)) + 1):
