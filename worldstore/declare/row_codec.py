@@ -33,9 +33,9 @@ class RowCodec:
             "cls": schema.cls,
             **{f"unpack{at}": unpack for at, unpack in enumerate(self.unpackers)},
         }
-        scope: dict[str, Any] = self.scope | {"Mismatch": Mismatch, "fail": self._fail, "unknown": self.position}
-        scope |= {f"pack{at}": pack for at, pack in enumerate(self.packers)}
-        compile_functions(f"{schema.name} rows", self._source(), scope)
+        self.scope |= {"Mismatch": Mismatch, "fail": self._fail, "unknown": self.position}
+        self.scope |= {f"pack{at}": pack for at, pack in enumerate(self.packers)}
+        scope = compile_functions(f"{schema.name} rows", self._source(), dict(self.scope))
         self.pack, self.unpack, self.patch = scope["pack"], scope["unpack"], scope["patch"]
 
     @cached_property
@@ -83,22 +83,35 @@ class RowCodec:
     def _source(self) -> str:
         fields = self.schema.fields
         cells = tuple_of(f"c{at}" for at in range(len(fields)))
-        pack = ["def pack(row):"]
         patch = ["def patch(cells, fields):", f" {cells} = cells", " for name in fields:", "  if False: pass"]
         for at, field in enumerate(fields):
-            check = [
-                f"if not ({self._quick_test(at)}):",
-                f" try: c{at} = pack{at}(c{at})",
-                f" except Mismatch as mismatch: fail(mismatch, {at})",
-            ]
-            pack += [f" c{at} = {_attribute(field.name)}", *(f" {line}" for line in check)]
-            patch += [f"  elif name == {field.name!r}:", f"   c{at} = fields[name]", *(f"   {line}" for line in check)]
+            patch += [f"  elif name == {field.name!r}:", f"   c{at} = fields[name]"]
+            patch += [f"   {line}" for line in self._check(at)]
         unpack = [
             "def unpack(cells):",
             f" {cells} = cells",
             f" return {self.constructor(f'c{at}' for at in range(len(fields)))}",
         ]
-        return "\n".join([*pack, f" return {cells}", *patch, "  else: unknown(name)", f" return {cells}", *unpack])
+        return "\n".join(
+            ["def pack(row):", self.packing(" "), *patch, "  else: unknown(name)", f" return {cells}", *unpack]
+        )
+
+    def packing(self, indent: str) -> str:
+        """Source for the body of a function that gives the cells of `row`, given the globals `scope`."""
+        fields = self.schema.fields
+        lines = [
+            line for at, field in enumerate(fields) for line in (f"c{at} = {_attribute(field.name)}", *self._check(at))
+        ]
+        return "\n".join(
+            indent + line for line in (*lines, f"return {tuple_of(f'c{at}' for at in range(len(fields)))}")
+        )
+
+    def _check(self, at: int) -> list[str]:
+        return [
+            f"if not ({self._quick_test(at)}):",
+            f" try: c{at} = pack{at}(c{at})",
+            f" except Mismatch as mismatch: fail(mismatch, {at})",
+        ]
 
     def _quick_test(self, at: int) -> str:
         test = values.already_a_cell(self.schema.fields[at].type, f"c{at}")

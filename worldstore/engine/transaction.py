@@ -83,14 +83,16 @@ class Transaction(ScheduleCalls):
     def get(self, entity: int, component: Named) -> Any:
         """The entity's component. Raises `NotFound`."""
         work = self._work
-        table = work.components[component]
+        try:
+            table, fetch = work.fetchers[component]
+        except KeyError:
+            table = work.components[component]  # which raises
         if type(entity) is not int:
             entity = as_entity(entity)
-        if table in work.writes:
-            cells = work.read(table, entity)
+        if table in work.writes and (cells := work.writes[table].get(entity, UNTOUCHED)) is not UNTOUCHED:
             row = None if cells is None else table.unpack(cells)
         else:
-            row = table.fetch(entity)
+            row = fetch(entity)
         if row is None:
             raise work.missing(table, entity)
         return row
@@ -116,17 +118,22 @@ class Transaction(ScheduleCalls):
     def set(self, entity: int, row: rows.Component) -> None:
         """Replace the entity's component, or add it, with the defaults of any that it requires."""
         work = self._work
-        table = work.components[type(row)]
+        try:
+            table, pack_over = work.packers[type(row)]
+        except KeyError:
+            table = work.components[type(row)]
         if type(entity) is not int:
             entity = as_entity(entity)
-        pending = work.writes.get(table)
-        before = UNTOUCHED if pending is None else pending.get(entity, UNTOUCHED)
-        if before is None or (before is UNTOUCHED and not table.has(entity)):
-            reshaping.add_component(work, table, entity, table.pack(row))
-        elif pending is None:
-            work.writes[table] = {entity: table.pack(row)}
-        else:
-            pending[entity] = table.pack(row)
+        writes = work.writes
+        if table not in writes:
+            if (cells := pack_over(entity, row)) is not None:
+                writes[table] = {entity: cells}
+                return
+        elif (before := writes[table].get(entity, UNTOUCHED)) is not None:
+            if (cells := pack_over(entity, row) if before is UNTOUCHED else table.pack(row)) is not None:
+                writes[table][entity] = cells
+                return
+        reshaping.add_component(work, table, entity, table.pack(row))
 
     def patch(self, entity: int, component: Named, /, **fields: Any) -> None:
         """Change some fields of a component that the entity has."""

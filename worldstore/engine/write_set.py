@@ -77,11 +77,44 @@ class WriteSet:
 
     # Beyond 30 attributes, Python reads those of an instance's dict more slowly.
     __slots__ = (
-        "add_hooks", "archived", "away", "bell", "caller", "catalog", "components", "connections", "counters",
-        "dormant", "entities", "event_codecs", "events", "extras", "idempotency", "kind_ids", "kinds", "module",
-        "new_seed", "now", "offline", "open_transaction", "owners", "parents", "parsed_templates", "players",
-        "private_arguments", "properties", "reducers", "remove_hooks", "rules", "schedules", "state", "tables",
-        "templates", "writes",
+        "add_hooks",
+        "archived",
+        "away",
+        "bell",
+        "caller",
+        "catalog",
+        "components",
+        "connections",
+        "counters",
+        "dormant",
+        "entities",
+        "event_codecs",
+        "events",
+        "extras",
+        "fetchers",
+        "idempotency",
+        "kind_ids",
+        "kinds",
+        "module",
+        "new_seed",
+        "now",
+        "offline",
+        "open_transaction",
+        "owners",
+        "packers",
+        "parents",
+        "parsed_templates",
+        "players",
+        "private_arguments",
+        "properties",
+        "reducers",
+        "remove_hooks",
+        "rules",
+        "schedules",
+        "state",
+        "tables",
+        "templates",
+        "writes",
     )  # fmt: skip
 
     def __init__(
@@ -103,6 +136,9 @@ class WriteSet:
         by_name = {name: t for t in declared for name in (t.schema.cls, t.schema.name, t.schema.key) if name}
         self.tables: dict[Any, Table] = Registry("table", by_name)
         self.components: dict[Any, Table] = Registry("component", {k: t for k, t in by_name.items() if t.first_field})
+        # Python is quicker at a plain dict, and at calling what is no attribute.
+        self.fetchers = {name: (t, t.fetch) for name, t in self.components.items()}
+        self.packers = {name: (t, t.pack_over) for name, t in self.components.items()}
         schemas = (*module.tables, *BUILTIN_EVENTS)
         events = {s.cls: RowCodec(s, catalog.static_data.cells) for s in schemas if s.kind == "event"}
         self.event_codecs: dict[Any, RowCodec] = Registry("event", events)

@@ -31,6 +31,10 @@ def fetch(key):
 def has(key):
     return {locate} >= 0
 
+def pack_over(key, row):
+    if {locate} < 0: return None
+{packing}
+
 def read_row(row):
     {views} = pages[row >> {bits}].views
     row &= {mask}
@@ -79,7 +83,8 @@ Sieve = Mapping[int | None, Container[Cell]]
 def compile_accessors(table: "Table") -> dict[str, Any]:
     """The functions of `_SOURCE`, by name. Its `put` keeps up no index."""
     scope, parts = _pieces(table)
-    return compile_functions(f"{table.schema.name} accessors", _SOURCE.format(**parts), scope)
+    source = _SOURCE.format(**parts, packing=table.codec.packing("    "))
+    return compile_functions(f"{table.schema.name} accessors", source, scope)
 
 
 def compile_differences(table: "Table", sieve: Sieve | None) -> Any:

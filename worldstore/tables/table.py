@@ -33,6 +33,8 @@ class Table:
     fetch: Callable[[Cell], Any]
     """`unpack` of `read`, in one step."""
     has: Callable[[Cell], bool]
+    pack_over: Callable[[Cell, Any], Cells | None]
+    """`pack` of a row, if the table `has` the key, in one step."""
     differences: Callable[[dict[Cell, Cells | None], list[tuple[int, Cell, Cells | None]]], bool]
     """Add to the list this table's id, the key and the cells of each pending row that is not as committed.
 
@@ -54,7 +56,7 @@ class Table:
         self.chunks = ChunkTree(len(schema.spatial.axes)) if schema.spatial else None
         accessors = compile_accessors(self)
         self.read, self._read_row, self._write_row = accessors["read"], accessors["read_row"], accessors["write_row"]
-        self.fetch, self.has = accessors["fetch"], accessors["has"]
+        self.fetch, self.has, self.pack_over = accessors["fetch"], accessors["has"], accessors["pack_over"]
         self.differences = compile_differences(self, {})
         # An update never changes a primary key, so that index alone does not need the slow way.
         plain = self.chunks is None and all(index.columns == schema.primary_key for index in schema.indexes)
