@@ -51,3 +51,21 @@ def test_its_memory_follows_the_live_ids(region, together):
             del row_map[id]
     assert row_map.nbytes < full / 10
     assert (row_map.entities().tolist(), row_map.get(region << 56)) == ([region << 56], 0)
+
+
+@pytest.mark.parametrize("region", [0, 255])
+def test_runs_of_ids_equal_the_same_ids_one_by_one(region):
+    random, together, singly = np.random.default_rng(region), RowMap(), RowMap()
+    edges = [0, 3, 2 * BLOCK_SIZE, 4 * BLOCK_SIZE + 9, 5 * BLOCK_SIZE + 10, 8 * BLOCK_SIZE, 10 * BLOCK_SIZE - 1]
+    every = np.arange(edges[-1], dtype=np.uint64) + np.uint64(region << 56)
+    for _ in range(3):
+        for run in random.permutation(len(edges) - 1):
+            ids = every[edges[run] : edges[run + 1]]
+            rows = random.integers(0, 2**31, len(ids), np.int32)
+            together.add_many(ids, rows)
+            for id, row in zip(ids.tolist(), rows.tolist(), strict=True):
+                singly[id] = row
+            assert np.array_equal(together.get_many(every), singly.get_many(every))
+        for row_map in (together, singly):
+            row_map.remove_many(every)
+        assert not together.starts

@@ -94,8 +94,7 @@ class Block:
 
     def supersede_many(self, at: Array) -> None:
         for index in self.indexes.values():
-            columns = [self.columns[field][at].tolist() for field in index.schema.columns]
-            index.remove_many(self.entities[at].tolist(), columns)
+            index.remove_many(self.entities[at], [self.columns[field][at] for field in index.schema.columns])
         if len(at):
             self.live = self.live_mask()
             self.live[at] = False

@@ -35,8 +35,8 @@ def entries_in(block: Block, index: Index, span: Span, *, reverse: bool) -> Iter
             entries = (sortable(row) for row in rows if row[0] is not None)
             return iter(sorted(filter(span.__contains__, entries), reverse=reverse))
         live = block.live_mask()
-        block.indexes[index] = Index(index.schema)
-        block.indexes[index].add_many(block.entities[live].tolist(), [column[live].tolist() for column in columns])
+        block.indexes[index] = Index(index.schema, index.dtypes)
+        block.indexes[index].add_many(block.entities[live], [column[live] for column in columns])
     return block.indexes[index].scan(span, reverse=reverse)
 
 

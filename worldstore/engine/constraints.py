@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from worldstore.declare import arrow_form
+from worldstore.declare.arrow_form import Array
 from worldstore.declare.types import Cell, Cells
 from worldstore.engine.block import Block
 from worldstore.engine.column_checks import ascending
@@ -13,8 +14,13 @@ from worldstore.engine.overlay import Overlay
 from worldstore.engine.references import despawned_among, is_despawned, rows_naming
 from worldstore.engine.write_set import Extras, WriteSet
 from worldstore.errors import ConstraintViolation, ReducerFailed, quote
-from worldstore.tables.index import Index, Span
+from worldstore.tables.index import Index, Span, nulls_in
+from worldstore.tables.ordering import repeated
 from worldstore.tables.table import Table
+
+MIN_SORTED_ROWS = 64
+ROWS_SORTED_PER_SEARCH = 16
+"""About how many rows can be sorted in the time that checking one against an index takes."""
 
 
 def check_constraints(work: WriteSet, *, final: bool) -> None:
@@ -46,7 +52,7 @@ def _check_block_references(work: WriteSet, block: Block) -> None:
         if field in block.unchecked:
             column, live = block.columns[field], block.live_mask()
             cells = column[: int(live.any())] if arrow_form.is_repeated(column) else column[live]
-            named = ascending(np.fromiter(set(cells.tolist()) - {None}, np.uint64))
+            named = ascending((cells if (nulls := nulls_in(cells)) is None else cells[~nulls]).astype(np.uint64))
             for entity in despawned_among(work, named)[:1].tolist():
                 raise _dangling(block.table, field, entity)
 
@@ -58,9 +64,25 @@ def _may_repeat(overlay: Overlay, block: Block) -> Iterable[int]:
     if all(arrow_form.is_repeated(column) and column[0] is None for column in columns):
         return ()
     if overlay.checked_before:
-        return list(block.entities[block.live_mask()].tolist())
-    changes = (change for change in block.changes() if not unique.isdisjoint(change.columns))
-    return [entity for change in changes for entity in change.entities.tolist()]
+        written = [block.entities[block.live_mask()]]
+    else:
+        written = [change.entities for change in block.changes() if not unique.isdisjoint(change.columns)]
+    if sum(map(len, written)) >= max(MIN_SORTED_ROWS, overlay.count() // ROWS_SORTED_PER_SEARCH):
+        clashing = _clashing(overlay)
+        written = [entities[np.isin(entities, clashing)] for entities in written]
+    return [entity for entities in written for entity in entities.tolist()]
+
+
+def _clashing(overlay: Overlay) -> Array:
+    """Every entity that shares a unique value, by sorting the whole table."""
+    every, found = overlay.entities(), []
+    for index in overlay.table.schema.indexes:
+        if index.unique:
+            columns, whole = overlay.gather(every, index.columns), np.ones(len(every), np.bool_)
+            for nulls in map(nulls_in, columns):
+                whole &= True if nulls is None else ~nulls
+            found.append(every[whole][repeated([column[whole] for column in columns])])
+    return np.concatenate(found)
 
 
 def _check_row(work: WriteSet, overlay: Overlay, key: Cell, cells: Cells) -> None:

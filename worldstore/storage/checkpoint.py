@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from worldstore.declare import arrow_form
+from worldstore.declare.arrow_form import Array
 from worldstore.declare.stored import StoredSchema
 from worldstore.errors import DamagedData
 from worldstore.storage import duckdb_file, envelope
@@ -126,8 +128,14 @@ def load_checkpoint(path: Path, empty_state: Callable[[CheckpointInfo], State]) 
 
 
 def _insert(table: Table, batches: Iterable[pa.RecordBatch]) -> None:
-    for batch in batches:
-        arrays = [arrow_form.from_arrow(column.type, batch[column.name]) for column in table.schema.stored_columns]
+    columns = table.schema.stored_columns
+    parts: Iterable[list[Array]] = (
+        [arrow_form.from_arrow(c.type, batch[c.name]) for c in columns] for batch in batches
+    )
+    if (table.chunks is not None or table.indexes) and not isinstance(table, spilled_table.SpilledTable):
+        whole = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]  # An index is sorted once.
+        parts = [whole] if whole else []
+    for arrays in parts:
         table.insert_many(arrays[0] if table.first_field else None, arrays[table.first_field :])
 
 

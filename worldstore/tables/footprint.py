@@ -23,7 +23,7 @@ ARROW_SLOT_BYTES = 8
 ENUM_BYTES = 16
 """Its name is shared, so only the Arrow form counts."""
 DICT_ENTRY_BYTES = 52
-TREE_ENTRY_BYTES = 20
+LEAF_BYTES_PER_ENTRY = 2
 BLOCK_BYTES = 4 * BLOCK_SIZE + DICT_ENTRY_BYTES + 2 * NUMBER_BYTES
 CHUNK_BYTES = 224
 
@@ -70,11 +70,10 @@ class Footprint:
             key = schema.primary_key
             self.row_bytes += DICT_ENTRY_BYTES + NUMBER_BYTES * (1 + sum(not held[at] for at in key))
             self.row_bytes += _tuple_bytes(len(key)) if len(key) > 1 else 0
-        for index in schema.indexes:
-            numbers = table.first_field + sum(not held[at] for at in index.columns)
-            entry_bytes = TREE_ENTRY_BYTES + _tuple_bytes(len(index.columns) + 1) + NUMBER_BYTES * numbers
-            if index.columns[0] in self.fields:
-                self.fields[index.columns[0]] += entry_bytes
+        for index in table.indexes:  # As if packed: only a small one is not.
+            entry_bytes = LEAF_BYTES_PER_ENTRY + sum(dtype.itemsize for dtype in index.dtypes)
+            if index.schema.columns[0] in self.fields:
+                self.fields[index.schema.columns[0]] += entry_bytes
             else:
                 self.row_bytes += entry_bytes
 

@@ -1,14 +1,28 @@
 """Ordered secondary indexes."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import total_ordering
+from itertools import repeat
+from operator import is_
 from typing import Any
 
+import numpy as np
 from BTrees.OOBTree import OOTreeSet
 
-from worldstore.declare.schema import IndexSchema
+from worldstore.declare import arrow_form
+from worldstore.declare import types as t
+from worldstore.declare.arrow_form import Array
+from worldstore.declare.schema import IndexSchema, TableSchema
 from worldstore.declare.types import Cell, Cells
+from worldstore.tables.packed_entries import PackedEntries
+
+PACKED_ENTRIES = 1024
+REPACK_SHARE = 32
+"""When more than one entry in this many comes or goes at once, sorting them all is quicker than placing each."""
+OBJECT_REPACK_SHARE = 4
+"""The same, where not all of an entry is numbers."""
 
 
 @total_ordering
@@ -24,6 +38,7 @@ class _Extreme:
 
 NULL = _Extreme(first=True)
 HIGHEST = _Extreme(first=False)
+_NULL_CELL = np.array(NULL, object)
 
 
 def sortable(cells: Iterable[Cell]) -> Cells:
@@ -61,16 +76,22 @@ class Index:
     """A sorted set of entries: the indexed cells, then the row's key.
 
     A row whose first indexed cell is `None` has no entry, so a reference that is mostly empty costs nothing.
+    Entries start as a B-tree of tuples, which is quickest while they are few. With `dtypes`, many are packed.
     """
 
-    def __init__(self, schema: IndexSchema) -> None:
+    def __init__(self, schema: IndexSchema, dtypes: Sequence[np.dtype[Any]] = ()) -> None:
         self.schema = schema
+        self.dtypes = dtypes
         self._columns = schema.columns
-        self._entries = OOTreeSet()
+        self._entries: Any = OOTreeSet()
+        self._count = 0
+        self._pack_from = PACKED_ENTRIES if dtypes else math.inf
 
     def entry(self, key: Cell, cells: Cells | None) -> Cells | None:
         if cells is None or cells[self._columns[0]] is None:
             return None
+        if len(self._columns) == 1:
+            return cells[self._columns[0]], key
         return (*[NULL if cells[column] is None else cells[column] for column in self._columns], key)
 
     def replace(self, key: Cell, before: Cells | None, after: Cells | None) -> None:
@@ -78,22 +99,58 @@ class Index:
         if old != new:
             if old is not None:
                 self._entries.remove(old)
+                self._count -= 1
             if new is not None:
                 self._entries.add(new)
+                self._count += 1
+                if self._count >= self._pack_from:
+                    self._pack(self._as_columns())
 
-    def add_many(self, keys: list[Cell], columns: list[list[Cell]]) -> None:
-        """`columns` are the indexed ones, in the index's order."""
-        self._entries.update(sorted(_entries(keys, columns)))
+    def add_many(self, keys: Array, columns: Sequence[Array]) -> None:
+        """`columns` are the indexed ones, in the index's order. No key has an entry yet."""
+        new = _entry_columns(keys, columns)
+        if self._is_many(len(new[0])):
+            typed = [column.astype(dtype, copy=False) for column, dtype in zip(new, self.dtypes, strict=True)]
+            self._pack(list(map(np.concatenate, zip(self._as_columns(), typed, strict=True))) if self._count else typed)
+            return
+        for entry in _tuples(new):
+            self._entries.add(entry)
+        self._count += len(new[0])
+        if self._count >= self._pack_from:
+            self._pack(self._as_columns())
 
-    def remove_many(self, keys: list[Cell], columns: list[list[Cell]]) -> None:
-        for entry in _entries(keys, columns):
+    def remove_many(self, keys: Array, columns: Sequence[Array]) -> None:
+        gone = _entry_columns(keys, columns)
+        if self._is_many(len(gone[0])) and not keys.dtype.hasobject:
+            present = self._as_columns()
+            kept = np.isin(present[-1], gone[-1], invert=True)
+            self._pack([column[kept] for column in present])
+            return
+        for entry in _tuples(gone):
             self._entries.remove(entry)
+        self._count -= len(gone[0])
+
+    def _is_many(self, changed: int) -> bool:
+        share = OBJECT_REPACK_SHARE if any(dtype.hasobject for dtype in self.dtypes) else REPACK_SHARE
+        return bool(self.dtypes) and changed >= PACKED_ENTRIES and changed * share > self._count
+
+    def _as_columns(self) -> list[Array]:
+        if isinstance(self._entries, PackedEntries):
+            return self._entries.columns()
+        return [np.fromiter((entry[at] for entry in self._entries), dtype) for at, dtype in enumerate(self.dtypes)]
+
+    def _pack(self, columns: list[Array]) -> None:
+        self._entries, self._count, self._pack_from = PackedEntries(columns), len(columns[0]), math.inf
 
     def scan(self, span: Span, *, reverse: bool = False) -> Iterator[Cells]:
         """Finish with the iterator before the index changes."""
         if span.is_empty:
             return iter(())
-        return self._backwards(span) if reverse else iter(self._entries.keys(span.low, span.high))
+        if not reverse:
+            return iter(self._entries.keys(span.low, span.high))
+        if isinstance(entries := self._entries, PackedEntries):
+            return entries.keys(span.low, span.high, reverse=True)
+        return self._backwards(span)
 
     def _backwards(self, span: Span) -> Iterator[Cells]:
         # The tree's leaves only link forwards, and indexing from the end of a range counts all of it first.
@@ -127,7 +184,30 @@ class JustAbove(JustBelow):
     side = 1
 
 
-def _entries(keys: list[Cell], columns: list[list[Cell]]) -> Iterator[Cells]:
-    for entry in zip(*columns, keys, strict=True):
-        if entry[0] is not None:
-            yield sortable(entry) if None in entry else entry
+def entry_dtypes(table: TableSchema, index: IndexSchema) -> list[np.dtype[Any]]:
+    """How each part of an entry is packed. The first is never `None`."""
+    first, *others = (table.fields[at].type for at in index.columns)
+    dtypes = [arrow_form.dtype(kind) for kind in (t.required(first), *others)]
+    key = np.dtype(np.uint64 if table.kind == "component" else object)
+    return [*(np.dtype(object) if dtype.kind == "b" else dtype for dtype in dtypes), key]
+
+
+def _entry_columns(keys: Array, columns: Sequence[Array]) -> list[Array]:
+    first, *others = columns
+    present = slice(None) if (nulls := nulls_in(first)) is None else ~nulls
+    others = [each if (nulls := nulls_in(each)) is None else np.where(nulls, _NULL_CELL, each) for each in others]
+    return [column[present] for column in (first, *others, keys)]
+
+
+def nulls_in(column: Array) -> Array | None:
+    """Which cells are `None`, if any is."""
+    if not column.dtype.hasobject:
+        return None
+    if arrow_form.is_repeated(column):
+        return np.ones(len(column), np.bool_) if column[0] is None else None
+    nulls = np.fromiter(map(is_, column, repeat(None)), np.bool_, len(column))
+    return nulls if nulls.any() else None
+
+
+def _tuples(columns: list[Array]) -> Iterator[Cells]:
+    return zip(*(column.tolist() for column in columns), strict=True)

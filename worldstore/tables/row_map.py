@@ -3,7 +3,7 @@
 import numpy as np
 
 from worldstore.declare.arrow_form import Array
-from worldstore.tables.pages import run_starts
+from worldstore.tables.pages import as_range, run_starts
 
 BLOCK_BITS = 9
 BLOCK_SIZE = 1 << BLOCK_BITS
@@ -56,9 +56,33 @@ class RowMap:
         return self._slots.take(self._locate(entities, allocate=False))
 
     def add_many(self, entities: Array, rows: Array) -> None:
+        if isinstance(ids := as_range(entities), range) and len(ids) > BLOCK_SIZE and self._add_run(ids, rows):
+            return
         slots = self._locate(entities, allocate=True)
         self._slots[slots] = rows
         self._used += np.bincount(slots >> BLOCK_BITS, minlength=len(self._used)).astype(np.int32)
+
+    def _add_run(self, ids: range, rows: Array) -> bool:
+        """Consecutive ids, a block at a time. Gives whether it did: all blocks but the first must be new."""
+        first, last = ids[0] >> BLOCK_BITS, ids[-1] >> BLOCK_BITS
+        blocks = range(first + 1, last + 1)
+        if not self.starts.keys().isdisjoint(blocks):
+            return False
+        self._reserve(len(blocks) + 1)
+        head = BLOCK_SIZE - (ids[0] & BLOCK_MASK)
+        start = self.starts.get(first) or self._allocate(first)
+        self._slots[start + BLOCK_SIZE - head : start + BLOCK_SIZE] = rows[:head]
+        self._used[start >> BLOCK_BITS] += head
+        starts = [self._free.pop() for _ in blocks]
+        self.starts.update(zip(blocks, starts, strict=True))
+        whole, tail = divmod(len(ids) - head, BLOCK_SIZE)
+        numbers = np.array(starts[:whole], np.intp) >> BLOCK_BITS
+        self._slots.reshape(-1, BLOCK_SIZE)[numbers] = rows[head : len(ids) - tail].reshape(-1, BLOCK_SIZE)
+        self._used[numbers] = BLOCK_SIZE
+        if tail:
+            self._slots[starts[-1] : starts[-1] + tail] = rows[-tail:]
+            self._used[starts[-1] >> BLOCK_BITS] = tail
+        return True
 
     def move_many(self, entities: Array, rows: Array) -> None:
         self._slots[self._locate(entities, allocate=False)] = rows
@@ -80,18 +104,25 @@ class RowMap:
         """The slot of each entity, with one dict look-up for each run of ids in a block."""
         blocks = entities >> BLOCK_BITS
         first = run_starts(blocks)
-        find = self.starts.get
-        starts = [find(block) or (self._allocate(block) if allocate else 0) for block in blocks[first].tolist()]
+        find, wanted = self.starts.get, blocks[first].tolist()
+        if allocate:
+            self._reserve(len(set(wanted).difference(self.starts)))
+        starts = [find(block) or (self._allocate(block) if allocate else 0) for block in wanted]
         slots = np.repeat(np.array(starts, np.int64), np.diff(first, append=len(blocks)))
         slots += (entities & BLOCK_MASK).view(np.int64)
         return slots
 
+    def _reserve(self, blocks: int) -> None:
+        """Have that many free."""
+        if blocks > len(self._free):
+            size, more = len(self._slots), max(blocks - len(self._free), len(self._used) // 4)
+            slots = np.empty(size + more * BLOCK_SIZE, np.int32)
+            slots[:size], slots[size:] = self._slots, ABSENT
+            self._use(slots, np.concatenate((self._used, np.zeros(more, np.int32))))
+            self._free[:0] = range(len(slots) - BLOCK_SIZE, size - 1, -BLOCK_SIZE)
+
     def _allocate(self, block: int) -> int:
-        if not self._free:
-            blocks = len(self._used)
-            slots = np.concatenate((self._slots, np.full(blocks * BLOCK_SIZE, ABSENT, np.int32)))
-            self._use(slots, np.concatenate((self._used, np.zeros(blocks, np.int32))))
-            self._free = [number << BLOCK_BITS for number in range(2 * blocks - 1, blocks - 1, -1)]
+        self._reserve(1)
         start = self.starts[block] = self._free.pop()
         return start
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from worldstore.declare import arrow_form
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.row_codec import RowCodec
 from worldstore.declare.schema import TableSchema
@@ -14,7 +13,7 @@ from worldstore.declare.values import StaticKeys
 from worldstore.tables import grid
 from worldstore.tables.accessors import Sieve, compile_accessors, compile_differences
 from worldstore.tables.chunk_tree import ChunkTree
-from worldstore.tables.index import Index
+from worldstore.tables.index import Index, entry_dtypes
 from worldstore.tables.pages import Page, Pages, Rows, as_range
 from worldstore.tables.pinned import PinnedRows
 from worldstore.tables.row_map import ABSENT, BLOCK_SIZE, RowMap
@@ -52,7 +51,7 @@ class Table:
         self.first_field = int(schema.kind == "component")
         """The page column of field 0."""
         self.rows: RowMap | dict[Cell, int] = RowMap() if schema.kind == "component" else {}
-        self.indexes = [Index(index) for index in schema.indexes]
+        self.indexes = [Index(index, entry_dtypes(schema, index)) for index in schema.indexes]
         self.chunks = ChunkTree(len(schema.spatial.axes)) if schema.spatial else None
         accessors = compile_accessors(self)
         self.read, self._read_row, self._write_row = accessors["read"], accessors["read_row"], accessors["write_row"]
@@ -159,13 +158,11 @@ class Table:
             keys = parts[0] if len(parts) == 1 else list(zip(*parts, strict=True)) or [()] * len(rows)
             self.rows.update(zip(keys, rows, strict=True))
             for index in self.indexes:
-                index.add_many(keys, [fields[field].tolist() for field in index.schema.columns])
+                index.add_many(np.fromiter(keys, object, len(keys)), [fields[field] for field in index.schema.columns])
         elif entities is not None:
             self.rows.add_many(entities, np.arange(rows.start, rows.stop, dtype=np.int32))
             for index in self.indexes:
-                indexed = [fields[field] for field in index.schema.columns]
-                if not (arrow_form.is_repeated(indexed[0]) and indexed[0][0] is None):
-                    index.add_many(entities.tolist(), [column.tolist() for column in indexed])
+                index.add_many(entities, [fields[field] for field in index.schema.columns])
 
     def update_many(self, entities: Array, fields: dict[int, Array]) -> None:
         """Replace some fields of rows that exist."""
@@ -175,8 +172,8 @@ class Table:
                 old = self.gather(rows, index.schema.columns)
                 new = [fields.get(field, column) for field, column in zip(index.schema.columns, old, strict=True)]
                 changed = np.logical_or.reduce([was != now for was, now in zip(old, new, strict=True)])
-                index.remove_many(entities[changed].tolist(), [column[changed].tolist() for column in old])
-                index.add_many(entities[changed].tolist(), [column[changed].tolist() for column in new])
+                index.remove_many(entities[changed], [column[changed] for column in old])
+                index.add_many(entities[changed], [column[changed] for column in new])
         columns = {self.first_field + field: column for field, column in fields.items()}
         if self.chunks is not None and not fields.keys().isdisjoint(self.schema.placement.fields):
             axes, chunks = self.place_many(lambda at: fields[at] if at in fields else self.gather(rows, [at])[0])
@@ -188,9 +185,7 @@ class Table:
         """Delete rows that exist."""
         rows = self._rows_of(entities)
         for index in self.indexes:
-            index.remove_many(
-                entities.tolist(), [column.tolist() for column in self.gather(rows, index.schema.columns)]
-            )
+            index.remove_many(entities, self.gather(rows, index.schema.columns))
         count = len(self) - len(rows)
         holes = rows[rows < count]
         movers = np.setdiff1d(np.arange(count, len(self), dtype=np.int32), rows, assume_unique=True)
