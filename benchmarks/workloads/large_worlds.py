@@ -14,7 +14,7 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks import crowd
-from benchmarks.measuring import FULL, BenchmarkFailed, Findings, Plan, Round, Sample, Study, Workload
+from benchmarks.measuring import FULL, BenchmarkFailed, Findings, Peer, Plan, Round, Sample, Study, Workload
 
 ENTITIES = 1_000_000
 RAW_BYTES = (8 + 24) + (8 + 24) + (8 + 8) + (8 + 1) + (8 + 8 + len("boar"))
@@ -60,7 +60,7 @@ def _worldstore(folder: Path) -> Iterator[Round]:
 
 @contextmanager
 def _sqlite(folder: Path) -> Iterator[Round]:
-    """One wide table, which is read in less than half the time that a table for each component takes."""
+    """One wide table, so that Python makes one tuple for an entity and not five."""
     path, points = folder / "world.sqlite", crowd.points_of(ENTITIES)
     with closing(sqlite3.connect(path)) as database, database:
         database.execute(
@@ -141,10 +141,9 @@ WORKLOADS: list[Workload | Study] = [
     Workload(
         name="opening",
         description="Entities opened: a million of five components, until a call with a radius query has returned",
-        peer_name="Python sqlite3, fetchall of one wide table",
         target_ratio=3,
         ours=_worldstore,
-        peer=_sqlite,
+        peers=[Peer("Python sqlite3, fetchall of one wide table", _sqlite)],
     ),
     Study(
         name="memory",

@@ -19,7 +19,7 @@ def _tiny(monkeypatch):
 
 
 def test_both_sides_open_their_entities(tmp_path):
-    assert measure(OPENING, PLAN, tmp_path).ours[0].per_second > 0
+    assert measure(OPENING, PLAN, tmp_path).ours.samples[0].per_second > 0
 
 
 @needs_proc

@@ -1,11 +1,14 @@
 """Unique columns, delete policies, requires and forbids."""
 
+import random
+
 import numpy as np
 import pytest
 
 import worldstore as ws
 from tests.engine.model import Badge, Child, Deed, Follower, Ghost, Grudge, Health, Position, Realm, module
 from tests.engine.refusals import refused
+from worldstore.engine import constraints
 
 
 def batch(*steps):
@@ -39,6 +42,39 @@ def test_unique_values_can_be_swapped_but_not_shared(world, number):
     with refused("unique_violation", match="Badge.number"), world.transaction() as tx:
         number(tx, 1, 1)
     assert world.get(first, Badge).number == 2
+
+
+def test_sorting_a_table_finds_the_clashes_that_searching_for_each_row_does(monkeypatch):
+    class Seat(ws.Component, unique=[("hall", "number")]):
+        hall: str | None = None
+        number: int | None = None
+
+    def outcomes(min_sorted_rows):
+        monkeypatch.setattr(constraints, "MIN_SORTED_ROWS", min_sorted_rows)
+        chance, found = random.Random(1), []
+
+        def some(values, count):
+            return chance.choices([None, *values], k=count)
+
+        with ws.World.memory(ws.Module(Seat)) as world:
+            for _ in range(60):
+                try:
+                    with world.transaction() as tx:
+                        tx.despawn_many([entity for entity, _ in tx.query(Seat)][3:])
+                        tx.spawn_many(None, 4, ws.patch(Seat, hall=some("ab", 4), number=some(range(5), 4)))
+                        if chance.random() < 0.5:
+                            entities, seats = tx.columns(Seat)
+                            seats.number = some(range(5), len(entities))
+                        if chance.random() < 0.5:
+                            tx.spawn(Seat("a", chance.randrange(5)))
+                    found.append(None)
+                except ws.ConstraintViolation as error:
+                    found.append(str(error))
+        return found
+
+    searched = outcomes(10**9)
+    assert outcomes(1) == searched
+    assert 10 < searched.count(None) < 50
 
 
 @pytest.mark.parametrize("number", [number_by_row, number_by_column])

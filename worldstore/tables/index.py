@@ -146,11 +146,9 @@ class Index:
         """Finish with the iterator before the index changes."""
         if span.is_empty:
             return iter(())
-        if not reverse:
-            return iter(self._entries.keys(span.low, span.high))
         if isinstance(entries := self._entries, PackedEntries):
-            return entries.keys(span.low, span.high, reverse=True)
-        return self._backwards(span)
+            return entries.keys(span.low, span.high, reverse=reverse)
+        return self._backwards(span) if reverse else iter(entries.keys(span.low, span.high))
 
     def _backwards(self, span: Span) -> Iterator[Cells]:
         # The tree's leaves only link forwards, and indexing from the end of a range counts all of it first.
