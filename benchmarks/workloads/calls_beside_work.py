@@ -130,7 +130,7 @@ def _export(world: ws.World, folder: Path) -> Check:
         with duckdb.connect() as database:
             for name in ("position", "account"):
                 database.read_parquet(str(folder / "export" / "state" / f"{name}.parquet")).create_view(f"{name}s")
-            totals = database.execute(_TOTALS.format(position="positions", account="accounts")).fetchone()
+            totals = database.execute(_TOTALS.format(position="positions", account="accounts")).fetchall()[0]
             check_totals("An export", totals)
             if len(database.read_parquet(str(folder / "export" / "transactions" / "*" / "*.parquet"))) != exported.tx:
                 raise BenchmarkFailed("An export does not have each transaction once.")

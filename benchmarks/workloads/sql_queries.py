@@ -90,7 +90,7 @@ class Query(NamedTuple):
     sql: str
     case: Callable[[Model, int], tuple[int, Rows]]
     """From a random row, a parameter and the sorted answer."""
-    index: str | None = None
+    indexed: str | None = None
     """The column of `position` that the peer indexes."""
 
 
@@ -133,7 +133,7 @@ def _duckdb(model: Model, query: Query, folder: Path, *, prepared: bool) -> Iter
     """In memory. It is spared the write before each query, which could only slow its scans."""
 
     def drain_all(sources: Ids, targets: Ids) -> None:
-        ids, changes = np.concatenate([sources, targets]).astype(np.uint64), np.int32([-1, 1]).repeat(len(sources))
+        ids, changes = np.concatenate([sources, targets]).astype(np.uint64), np.array([-1, 1], np.int32).repeat(len(sources))
         writer.register("changes", pa.table({"id": ids, "change": changes}))
         writer.execute("update health set current = current + change from changes where entity_id = id")
 
@@ -145,8 +145,8 @@ def _duckdb(model: Model, query: Query, folder: Path, *, prepared: bool) -> Iter
     with duckdb.connect() as database, database.cursor() as writer:
         for name, columns in tables.items():
             database.from_arrow(pa.table({"entity_id": model.ids, **columns})).create(name)
-        if query.index:
-            database.execute(f'create index by_key on "position" ({query.index})')
+        if query.indexed:
+            database.execute(f'create index by_key on "position" ({query.indexed})')
         database.execute(f"prepare query as {query.sql}")
         if prepared:
             yield Database(lambda value: database.execute(f"execute query({value})").fetchall(), drain_all)
@@ -187,7 +187,7 @@ def _side(opener: Opener, query: Query, loaded: bool, folder: Path) -> Iterator[
         end = perf_counter() + seconds * ROUND_SHARE
         while not times or perf_counter() < end:
             row = int(random.integers(len(model.ids)))
-            if database.heal and not loaded and not query.index:
+            if database.heal and not loaded and not query.indexed:
                 database.heal(row + 1)
                 model.heal(row)
             value, expected = query.case(model, row)
