@@ -133,7 +133,10 @@ def _duckdb(model: Model, query: Query, folder: Path, *, prepared: bool) -> Iter
     """In memory. It is spared the write before each query, which could only slow its scans."""
 
     def drain_all(sources: Ids, targets: Ids) -> None:
-        ids, changes = np.concatenate([sources, targets]).astype(np.uint64), np.array([-1, 1], np.int32).repeat(len(sources))
+        ids, changes = (
+            np.concatenate([sources, targets]).astype(np.uint64),
+            np.array([-1, 1], np.int32).repeat(len(sources)),
+        )
         writer.register("changes", pa.table({"id": ids, "change": changes}))
         writer.execute("update health set current = current + change from changes where entity_id = id")
 

@@ -1,4 +1,4 @@
-"""A long log is archived by a process of its own."""
+"""A long log is archived or exported by a process of its own."""
 
 import json
 import subprocess
@@ -8,7 +8,8 @@ import pytest
 
 import worldstore as ws
 from tests.history.village import flip, open_village, pay, settle
-from worldstore.history import archiving_log
+from worldstore.history import archiving_log, child_process
+from worldstore.history.export import Exporter
 from worldstore.storage.files import Files
 from worldstore.storage.segment import FOLDER
 
@@ -18,7 +19,7 @@ PAYMENTS = "select count(*) from purse_changes where operation = 'update'"
 @pytest.fixture
 def children(monkeypatch):
     started, start = [], subprocess.Popen
-    monkeypatch.setattr(archiving_log, "MIN_BYTES_APART", 0)
+    monkeypatch.setattr(child_process, "MIN_BYTES_APART", 0)
     monkeypatch.setattr(
         subprocess, "Popen", lambda *given, **more: started.append(start(*given, **more)) or started[-1]
     )
@@ -45,7 +46,7 @@ def test_the_child_does_all_of_it(world, children, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "value"), [(archiving_log, "_CHILD", "exit(3)"), (sys, "executable", "/no/python")]
+    ("module", "name", "value"), [(child_process, "_CHILD", "exit(3)"), (sys, "executable", "/no/python")]
 )
 def test_without_a_child_that_works_it_is_done_in_the_process(world, children, monkeypatch, module, name, value):
     monkeypatch.setattr(module, name, value)
@@ -72,7 +73,25 @@ def test_giving_up_ends_the_child(world, children):
 
 
 def test_the_child_ends_with_its_parent():
-    command = [sys.executable, "-c", archiving_log._CHILD.replace("run_as_child(task)", "threading.Event().wait()")]
+    command = [sys.executable, "-c", child_process._CHILD.replace("run_as_child(task)", "threading.Event().wait()")]
     paths = json.dumps(sys.path)
     ended = subprocess.run(command, input=f"{paths}\n\n", text=True, timeout=60, capture_output=True)
     assert (ended.returncode, ended.stderr) == (1, "")
+
+
+def test_a_child_exports_what_this_process_would(world, data, children, tmp_path):
+    here = Exporter(Files(), data, tmp_path / "here").export()
+    assert world.export(tmp_path / "apart") == here
+    assert [child.returncode for child in children] == [0]
+    files = sorted(path.relative_to(tmp_path / "here") for path in (tmp_path / "here").rglob("*.parquet"))
+    assert files
+    assert all((tmp_path / "apart" / name).read_bytes() == (tmp_path / "here" / name).read_bytes() for name in files)
+
+
+def test_an_export_whose_child_fails_gives_its_result_or_its_cause(world, children, tmp_path, monkeypatch):
+    monkeypatch.setattr(child_process, "_CHILD", "exit(3)")
+    assert world.export(tmp_path / "out").transactions == world.tx
+    (tmp_path / "out" / "_export.json").unlink()
+    with pytest.raises(ws.InvalidArguments, match="not an export"):
+        world.export(tmp_path / "out")
+    assert [child.returncode for child in children] == [3, 3]

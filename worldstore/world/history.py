@@ -34,7 +34,7 @@ from worldstore.history import (
 from worldstore.history.archive.event_files import EventFiles
 from worldstore.history.archive.forgetting import without_history
 from worldstore.history.event_rotation import recall_recent
-from worldstore.history.export import Exported, Exporter
+from worldstore.history.export import Exported, Exporter, export_beside_writer
 from worldstore.history.progress import part, unwatched
 from worldstore.history.shipped import find_shipped, shipped_state
 from worldstore.history.stores import open_store
@@ -183,8 +183,7 @@ class History:
         exporter = Exporter(folder.files, folder.path, target)
         if not all(table.logs_updates for table in self._engine.module.tables):
             checkpoint()  # Nothing else has their values.
-        with folder.keeping_files():
-            return exporter.export(progress, folder.log.durable_tx)
+        return export_beside_writer(exporter, folder, target, progress)
 
     def restore_entity(
         self, entity: Any, to: Moment, components: Iterable[Any] | None, *, dry_run: bool

@@ -1,0 +1,39 @@
+"""An export from the writer's process. It costs about as much as the calls did, so a large one gets its own."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from worldstore.history.child_process import is_worth_a_process, run_apart
+from worldstore.history.export.exporter import Exported, Exporter
+from worldstore.history.progress import Progress
+from worldstore.storage.data_folder import DataFolder, as_storage_error
+from worldstore.storage.files import Files
+from worldstore.storage.segment import list_segments, segment_path
+
+_IN_THIS_PROCESS = "fsspec+"
+"""Such a file system may be in memory, or be one that this program has registered."""
+
+
+def export_beside_writer(
+    exporter: Exporter, folder: DataFolder, target: str | os.PathLike[str], progress: Progress
+) -> Exported:
+    """`exporter` is of that folder and that target."""
+    files, path = folder.files, folder.path
+    with folder.keeping_files():
+        last_tx = folder.log.durable_tx
+        with as_storage_error(f"read {path}"):
+            log_bytes = sum(files.size(segment_path(path, first_tx)) for first_tx in list_segments(files, path))
+        portable = not os.fspath(target).startswith(_IN_THIS_PROCESS)
+        if portable and is_worth_a_process(files, folder.checkpoint_bytes + log_bytes):
+            task = os.fsencode(path), os.fsencode(target), last_tx
+            if (result := run_apart(_export, task, "Exporting the history", progress)) is not None:
+                return msgspec.json.decode(result, type=Exported)
+        # After a child that failed, going on from where it stopped either works, or raises the cause.
+        return exporter.export(progress, last_tx)
+
+
+def _export(task: bytes, progress: Progress) -> Exported:
+    data, target, last_tx = msgspec.json.decode(task, type=tuple[bytes, bytes, int])
+    return Exporter(Files(), Path(os.fsdecode(data)), os.fsdecode(target)).export(progress, last_tx)
