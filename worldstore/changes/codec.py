@@ -1,7 +1,7 @@
 """Commits to bytes and back: msgpack, with Arrow IPC for changes to whole columns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -12,6 +12,10 @@ from worldstore.declare import arrow_form
 from worldstore.declare import types as t
 from worldstore.declare.schema import TableSchema
 
+Record: TypeAlias = bytes | memoryview
+"""An encoded commit."""
+
+LARGE_RECORD_BYTES = 4 << 20
 _ENTITY_COLUMN = "entity_id"
 encode_rows = msgspec.msgpack.Encoder().encode
 """`CommitCodec.encode`, for a commit without columns."""
@@ -36,10 +40,21 @@ class CommitCodec:
         self._tables = tables
         self._nested = {id for id, table in tables.items() if not all(t.is_scalar(f.type) for f in table.fields)}
 
-    def encode(self, commit: Commit) -> bytes:
-        if commit.columns:
-            commit = msgspec.structs.replace(commit, columns=tuple(map(self._pack, commit.columns)))
-        return encode_rows(commit)
+    def encode(self, commit: Commit) -> Record:
+        if not commit.columns:
+            return encode_rows(commit)
+        # The same bytes as one call of the encoder, with each column copied once. The columns end a commit, and the
+        # Arrow stream ends each, so they take the place of a final `None`, which is one byte.
+        encode, count = encode_rows, len(commit.columns)
+        parts: list[Any] = [encode(msgspec.structs.replace(commit, columns=(None,) * count))[:-count]]
+        for packed, stream in map(self._pack, commit.columns):
+            parts += (
+                [encode(packed)[:-1], _binary_header(sum(map(len, stream))), *stream] if stream else [encode(packed)]
+            )
+        if sum(map(len, parts)) < LARGE_RECORD_BYTES:
+            return b"".join(parts)
+        # NumPy asks for huge pages, which are several times quicker to fill for the first time.
+        return np.concatenate([np.frombuffer(part, np.uint8) for part in parts]).data
 
     def decode(self, group: bytes | memoryview) -> list[Commit | Rebase]:
         """The records of one frame, with cells as immutable as they were when encoded."""
@@ -59,7 +74,8 @@ class CommitCodec:
                 record.columns = tuple(self._unpack(PackedColumns(*packed)) for packed in record.columns)
         return records
 
-    def _pack(self, change: ColumnChange) -> PackedColumns:
+    def _pack(self, change: ColumnChange) -> tuple[PackedColumns, list[Any]]:
+        """The change without its `ipc`, and the parts of that."""
         fields, entities = self._tables[change.table].fields, change.entities
         consecutive = int(entities[-1] - entities[0]) == len(entities) - 1
         arrays = {} if consecutive else {_ENTITY_COLUMN: pa.array(entities)}
@@ -70,7 +86,7 @@ class CommitCodec:
             else:
                 arrays[str(position)] = arrow_form.to_arrow(fields[position].type, column)
         first = int(entities[0]) if consecutive else None
-        return PackedColumns(change.table, change.operation, len(entities), first, constants, _to_ipc(arrays))
+        return PackedColumns(change.table, change.operation, len(entities), first, constants, None), _to_ipc(arrays)
 
     def _unpack(self, packed: PackedColumns) -> ColumnChange:
         fields = self._tables[packed.table].fields
@@ -88,19 +104,30 @@ class CommitCodec:
         return ColumnChange(packed.table, packed.operation, entities, columns)
 
 
-def group_header(records: Sequence[bytes]) -> bytes:
+def group_header(records: Sequence[Record]) -> bytes:
     """Put before encoded records, this makes them one msgpack array, which decodes in one call."""
     return b"\xdd" + len(records).to_bytes(4, "big")
 
 
-def _to_ipc(arrays: dict[str, pa.Array]) -> memoryview | None:
-    if not arrays:
-        return None
-    batch = pa.record_batch(arrays)
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema) as stream:
-        stream.write_batch(batch)
-    return memoryview(sink.getvalue())
+class _Parts(list[Any]):
+    """A file that keeps the buffers it is given, without copying them."""
+
+    closed = False
+    write = list.append
+
+
+def _to_ipc(arrays: dict[str, pa.Array]) -> list[Any]:
+    parts = _Parts()
+    if arrays:
+        batch = pa.record_batch(arrays)
+        with pa.ipc.new_stream(pa.PythonFile(parts, mode="w"), batch.schema) as stream:
+            stream.write_batch(batch)
+    return parts
+
+
+def _binary_header(length: int) -> bytes:
+    marker, width = (b"\xc4", 1) if length < 1 << 8 else (b"\xc5", 2) if length < 1 << 16 else (b"\xc6", 4)
+    return marker + length.to_bytes(width, "big")
 
 
 def freeze(cell: t.Cell) -> t.Cell:

@@ -36,7 +36,7 @@ class Block:
         self.by_chunk: tuple[Array, Array] | None = None
         self.searches = 0
         self.low, self.high = int(entities[0]), int(entities[-1])
-        self._rows = table.row_map.get_many(entities) if lent else None
+        self._rows = (table.run_of(entities) or table.row_map.get_many(entities)) if lent else None
 
     def live_mask(self) -> Array:
         return np.ones(len(self.entities), np.bool_) if self.live is None else self.live
@@ -46,6 +46,8 @@ class Block:
         return int(np.count_nonzero(self._new()))
 
     def _new(self) -> Array:
+        if isinstance(self._rows, range):
+            return np.zeros(len(self.entities), np.bool_)
         return self.live_mask() if self._rows is None else self.live_mask() & (self._rows == ABSENT)
 
     def find(self, entity: int) -> int:
@@ -131,12 +133,15 @@ class Block:
 
     def _updates(self, at: Array | slice) -> Iterator[ColumnChange]:
         changed = np.zeros(len(self.entities[at]), np.bool_)
-        columns = {}
-        for field, before in zip(self.columns, self.table.gather(self._committed_rows(at), self.columns), strict=True):
-            differs = _differs(before, self.columns[field][at])
-            if differs.any():
-                changed |= differs
-                columns[field] = self.columns[field][at]
+        pages, committed, columns = self.table.pages, self._committed_rows(at), {}
+        for field, column in self.columns.items():
+            values, all_changed = column[at], changed.all()
+            for places, differs in pages.differing(committed, self.table.first_field + field, values):
+                if differs.any():
+                    columns[field] = values
+                    if all_changed:
+                        break
+                    changed[places] |= differs
         if columns:
             rows = _selector(changed)
             columns = {field: column[rows] for field, column in columns.items()}
@@ -145,6 +150,8 @@ class Block:
     def _committed_rows(self, at: Array | slice) -> Rows:
         if self._rows is None:
             raise TypeError("the block's entities are new")
+        if isinstance(self._rows, range):
+            return self._rows[at] if isinstance(at, slice) else as_range(at + self._rows.start)
         return as_range(self._rows[at])
 
 
@@ -155,11 +162,3 @@ def _selector(mask: Array) -> Array | slice:
 
 def _select(column: Array, at: Array | slice) -> Array:
     return column[: len(at)] if arrow_form.is_repeated(column) and not isinstance(at, slice) else column[at]
-
-
-def _differs(before: Array, after: Array) -> Array:
-    """Floats compare by their bits, so that NaN equals itself and -0.0 is not 0.0. Cells compare by identity."""
-    if before.dtype.hasobject:
-        return np.fromiter((was is not now for was, now in zip(before, after, strict=True)), np.bool_, len(before))
-    bits = f"u{before.itemsize}"
-    return np.asarray(before.view(bits) != after.view(bits))

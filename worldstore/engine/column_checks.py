@@ -11,6 +11,7 @@ from worldstore.declare.row_codec import RowCodec, column_bounds, out_of_bounds,
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.values import Mismatch
 from worldstore.errors import InvalidArguments, quote
+from worldstore.tables.pages import CACHED_ROWS, cache_sized
 
 _NUMPY_KINDS: dict[type, str] = {
     t.BoolType: "b",
@@ -63,7 +64,7 @@ def check_bounds(schema: TableSchema, field: int, column: Array) -> None:
     if not len(column) or column.dtype.hasobject or not (bounds or timed or field in schema.ordered_columns):
         return
     mismatch: Mismatch | None = None
-    for value in (column.min().item(), column.max().item()):  # Either is NaN if any value is.
+    for value in _extremes(column):
         if bounds and not bounds[0] <= value < bounds[1]:
             mismatch = out_of_bounds(value, bounds)
         elif value != value:
@@ -72,6 +73,13 @@ def check_bounds(schema: TableSchema, field: int, column: Array) -> None:
             mismatch = values.out_of_range(np.int64(value).astype(numpy_dtype(kind)), t.describe(kind))
     if mismatch:
         raise write_error(mismatch.inside(schema.fields[field].name), schema)
+
+
+def _extremes(column: Array) -> tuple[Any, Any]:
+    """The least and the greatest. Both are NaN if any value is."""
+    if len(column) > CACHED_ROWS:
+        column = np.array([(column[part].min(), column[part].max()) for part in cache_sized(len(column))])
+    return column.min().item(), column.max().item()
 
 
 def as_entity(value: Any) -> int:

@@ -8,6 +8,16 @@ from worldstore.errors import LimitExceeded
 _CELL_BITS = 24
 
 
+def lengths(offsets: Array) -> Array:
+    """Of each row. It uses up `offsets`, and sums the axes in order, so that every query rounds alike."""
+    offsets *= offsets
+    squares = offsets[:, 0] + offsets[:, 1]
+    if offsets.shape[1] == 3:
+        squares += offsets[:, 2]
+    found: Array = np.sqrt(squares)
+    return found
+
+
 def close_pairs(centers: Array, radii: Array, points: Array, limit: int) -> tuple[Array, Array]:
     """The positions in `centers` and in `points` of each pair that is at most that center's radius apart.
 
@@ -28,14 +38,16 @@ def close_pairs(centers: Array, radii: Array, points: Array, limit: int) -> tupl
     keys = cells(ground)
     order = np.argsort(keys)
     keys = keys[order]
-    strips = (cells(centers[:, [0, -1]])[:, None] + (np.array([-1, 0, 1]) << _CELL_BITS)).ravel()
+    homes = cells(centers[:, [0, -1]])
+    by_home = np.argsort(homes)  # Searching in order is several times quicker.
+    strips = ((np.array([[-1], [0], [1]]) << _CELL_BITS) + homes[by_home]).ravel()
     starts = keys.searchsorted(strips - 1)
     counts = keys.searchsorted(strips + 1, side="right") - starts
     if (total := int(counts.sum())) > limit:
         message = f"within_many would test {total} pairs, and the limit is {limit} (limits.spatial_pairs)."
         raise LimitExceeded("too_many_pairs", message, "Use a smaller radius, or fewer centers at a time.")
-    queries = np.repeat(np.arange(len(strips)) // 3, counts)
+    queries = np.repeat(np.tile(by_home, 3), counts)
     hits = usable[order[np.arange(total) + np.repeat(starts - (np.cumsum(counts) - counts), counts)]]
-    offsets = points[hits] - centers[queries]
-    close = np.sqrt(np.einsum("ij,ij->i", offsets, offsets)) <= radii[queries]
+    with np.errstate(over="ignore"):  # A lent column may hold anything for now.
+        close = lengths(points.take(hits, 0) - centers.take(queries, 0)) <= radii[queries]
     return queries[close], hits[close]

@@ -32,6 +32,8 @@ def matching(work: WriteSet, components: Sequence[Any], without: Any, tag: str |
     smallest, *others = sorted(tables or [work.entities], key=len)
     entities = work.entities_with(smallest)
     for table in (*others, *excluded):
+        if table not in excluded and table not in work.writes and table.run_of(entities):
+            continue
         keep = work.contains_many(table, entities) != (table in excluded)
         entities = entities if keep.all() else entities[keep]
     if any(table in excluded for table in tables):

@@ -13,7 +13,8 @@ from worldstore.declare.schema import CHUNK_BIAS, SPACE_COUNT
 from worldstore.declare.types import FloatType
 from worldstore.engine import away, kinds
 from worldstore.engine.block_search import points_in
-from worldstore.engine.neighbours import close_pairs
+from worldstore.engine.column_checks import ascending
+from worldstore.engine.neighbours import close_pairs, lengths
 from worldstore.engine.overlay import Overlay
 from worldstore.engine.read_options import check_label, is_whole
 from worldstore.engine.write_set import WriteSet
@@ -48,19 +49,29 @@ class Space:
         self._work, self._table, self._tree, self._layer = work, table, table.chunks, layer
         self._tag = tag
         self._chunk_size = table.schema.placement.chunk_size
-        self._space = _whole("space", space, 0, SPACE_COUNT - 1)
+        plain = type(space) is int and 0 <= space < SPACE_COUNT
+        self._space = space if plain else _whole("space", space, 0, SPACE_COUNT - 1)
 
     def distances(self, center: Any, radius: float) -> tuple[Array, Array]:
         """The entities at most `radius` away, in no order, and how far each is."""
         point, radius = self.point(center), _radius(radius)
         entities, points = self._around(point, point, radius)
         points -= point
-        distances = np.sqrt(np.einsum("ij,ij->i", points, points))
+        with np.errstate(over="ignore"):  # A lent column may hold anything for now.
+            distances = lengths(points)
         inside = distances <= radius
         return entities[inside], distances[inside]
 
     def within(self, center: Any, radius: float) -> list[int]:
-        return _in_id_order(self.distances(center, radius)[0])
+        work, tree = self._work, self._tree
+        if self._layer is not None or self._tag is not None or self._table in work.writes or away.anyone(work):
+            return _in_id_order(self.distances(center, radius)[0])
+        # No candidate is hidden or has moved, so only the hits need their ids fetched.
+        point, radius = self.point(center), _radius(radius)
+        rows = tree.rows_in_rectangle(*self._rectangle(point, point, radius)).astype(np.intp)
+        points = tree.points.take(rows, 0)
+        points -= point
+        return _in_id_order(tree.entities[rows[lengths(points) <= radius]])
 
     def overlapping(self, center: Any, radius: float) -> list[int]:
         radius = _radius(radius)
@@ -115,7 +126,7 @@ class Space:
             # Each circle lies in the chunks of its four corners, however far apart the centers are.
             corners = [(centers[:, 0] + x, centers[:, -1] + z) for x in (-pad, pad) for z in (-pad, pad)]
             chunks = np.concatenate([grid.chunks_of(self._space, x, z, self._chunk_size) for x, z in corners])
-            rows = self._tree.rows_in_chunks(set(chunks.tolist()))
+            rows = self._tree.rows_in_chunks(ascending(chunks).tolist())
         else:
             rows = self._tree.rows_in_rectangle(corner, opposite)
         entities, points = self._visible(rows, corner, opposite)
@@ -163,8 +174,7 @@ class Space:
         """The corner chunks. A point whose rounded distance is `reach` may lie a little further, hence the padding."""
         if reach:
             reach += _ROUNDING * (reach + max(abs(low[0]), abs(low[-1]), abs(high[0]), abs(high[-1])))
-        corner = grid.chunk_of(self._space, (low[0] - reach, low[-1] - reach), self._chunk_size)
-        return corner, grid.chunk_of(self._space, (high[0] + reach, high[-1] + reach), self._chunk_size)
+        return grid.corners(self._space, low, high, reach, self._chunk_size)
 
     def _around(self, low: Sequence[float], high: Sequence[float], reach: float) -> Points:
         corner, opposite = self._rectangle(low, high, reach)
@@ -178,6 +188,8 @@ class Space:
         if away.anyone(self._work):
             keep = ~self._work.contains_many(self._work.away, entities)
             entities, points = entities[keep], points[keep]
+        if self._layer is None and self._tag is None:
+            return entities, points
         for field, name in (("spatial_layers", self._layer), ("tags", self._tag)):
             if name is not None:
                 keep = kinds.having(self._work, entities, field, name)
@@ -203,7 +215,8 @@ def _with_pending(overlay: Overlay, entities: Array, points: Array, corner: int,
 
 def _in_id_order(entities: Array) -> list[int]:
     entities.sort()
-    return list(entities.tolist())
+    ids: list[int] = entities.tolist()
+    return ids
 
 
 def _radius(given: Any) -> float:

@@ -37,7 +37,7 @@ class SpatialQueries:
         space: int = 0,
     ) -> list[Entity]:
         """The entities at a distance of at most `radius`, in id order."""
-        return cast("list[Entity]", Space(self._work, component, space, layer, tag).within(center, radius))
+        return Space(self._work, component, space, layer, tag).within(center, radius)  # type: ignore[return-value]
 
     def overlapping(
         self,

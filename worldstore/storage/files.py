@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from worldstore.storage import direct_writing
+
 SCRATCH_SUFFIX = ".tmp"
 CHUNK_BYTES = 1 << 20
 
@@ -43,8 +45,10 @@ class Files:
         """A handle that appends to `path`, which is made if it is missing."""
         return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), mode)
 
-    def write(self, handle: int, data: bytes) -> None:
+    def write(self, handle: int, data: bytes | memoryview) -> None:
         rest = memoryview(data)
+        if len(rest) >= direct_writing.MIN_BYTES:
+            rest = direct_writing.write_most(handle, rest)
         while rest:
             rest = rest[os.write(handle, rest) :]
 

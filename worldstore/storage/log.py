@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from worldstore.changes.codec import Record
 from worldstore.changes.commit import Rebase
 from worldstore.declare.stored import StoredSchema
 from worldstore.errors import StorageFailed
@@ -34,7 +35,7 @@ class Log:
         self.written_bytes = 0
         self.syncs = 0
 
-    def append(self, record: bytes) -> None:
+    def append(self, record: Record) -> None:
         """Queue the next transaction's record. Only the holder of the writer's lock calls this."""
         self.durable_tx += 1
 
@@ -78,7 +79,7 @@ class CommitLog(Log):
         self._found = found
         self._sealed = sealed
         self._process = os.getpid()
-        self._queue: list[bytes] = []
+        self._queue: list[Record] = []
         self._appended_bytes = 0
         self._flush_lock = threading.Lock()
         self._handle: int | None = None
@@ -95,7 +96,7 @@ class CommitLog(Log):
     def has_written(self) -> bool:
         return self._found.epoch == self.epoch
 
-    def append(self, record: bytes) -> None:
+    def append(self, record: Record) -> None:
         self._queue.append(record)
         self._appended_bytes += len(record)
         if self._appended_bytes - self.written_bytes > MAX_QUEUED_BYTES:
@@ -138,7 +139,7 @@ class CommitLog(Log):
             # No next group will vouch for this one, and without that, damage to it would pass for a torn tail.
             self._size, self._unfinished = self._write_frame(handle, []), False
 
-    def _write_frame(self, handle: int, records: list[bytes]) -> int:
+    def _write_frame(self, handle: int, records: list[Record]) -> int:
         """Gives the segment's size with the frame."""
         if self._unfinished:
             self._files.truncate(handle, self._size)
@@ -153,7 +154,7 @@ class CommitLog(Log):
         first_tx, salt = rebase.tx if rebase else self.durable_tx + 1, secrets.randbits(32)
         base = rebase.checkpoint_hash if rebase else None
         header = segment.SegmentHeader(self.world_id, self.epoch, first_tx, salt, self.schema, self.durable_tx, base)
-        parts = [segment.encode_header(header)]
+        parts: list[Record] = [segment.encode_header(header)]
         if rebase:
             parts += segment.encode_frame(salt, first_tx, self.durable_tx, [msgpack.encode(rebase)])
             parts += segment.encode_frame(salt, first_tx + 1, first_tx, [])

@@ -2,7 +2,6 @@
 
 import re
 import struct
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,10 +9,15 @@ from pathlib import Path
 
 import msgspec
 
-from worldstore.changes.codec import group_header
+from worldstore.changes.codec import Record, group_header
 from worldstore.declare.stored import StoredSchema
 from worldstore.storage import envelope
 from worldstore.storage.files import Files
+
+try:
+    from zlib_ng.zlib_ng import crc32  # The same checksum, ten times as fast.
+except ImportError:  # It is not required where it would need a compiler.
+    from zlib import crc32
 
 FOLDER = "log"
 _MAGIC = b"WSLOG\r\n\0"
@@ -71,7 +75,7 @@ def read_header(files: Files, folder: Path, first_tx: int) -> SegmentHeader:
     return envelope.read_sealed(files, _MAGIC, SegmentHeader, segment_path(folder, first_tx))
 
 
-def encode_frame(salt: int, first_tx: int, durable_tx: int, records: Sequence[bytes]) -> list[bytes]:
+def encode_frame(salt: int, first_tx: int, durable_tx: int, records: Sequence[Record]) -> list[Record]:
     """The frame, in parts to write in turn. A large record is not copied."""
     parts = [group_header(records), *records] if records else []
     length = sum(map(len, parts))
@@ -79,9 +83,9 @@ def encode_frame(salt: int, first_tx: int, durable_tx: int, records: Sequence[by
         parts = [b"".join(parts)]
     checksum = 0
     for part in parts:
-        checksum = zlib.crc32(part, checksum)
+        checksum = crc32(part, checksum)
     head = _FRAME.pack(_FRAME_MAGIC, first_tx, durable_tx, len(records), length, checksum)
-    head += _CHECKSUM.pack(zlib.crc32(head, salt))
+    head += _CHECKSUM.pack(crc32(head, salt))
     return [b"".join([head, *parts])] if length < _JOIN_BELOW_BYTES else [head, *parts]
 
 
@@ -98,7 +102,7 @@ class Segment:
         """The sound frames up to the end of the file or the first damage. Some before `near_tx` may be left out."""
         offset, next_tx = self._skip_towards(near_tx)
         while (frame := self._frame_at(offset)) and frame.first_tx == next_tx:
-            if frame.end > len(self.data) or zlib.crc32(self.payload(frame)) != frame.payload_checksum:
+            if frame.end > len(self.data) or crc32(self.payload(frame)) != frame.payload_checksum:
                 return
             yield frame
             offset, next_tx = frame.end, next_tx + frame.count
@@ -143,7 +147,7 @@ class Segment:
     def _frame_at(self, offset: int) -> Frame | None:
         head = self.data[offset : offset + _FRAME.size]
         checksum = self.data[offset + _FRAME.size : offset + _FRAME_BYTES]
-        if checksum != _CHECKSUM.pack(zlib.crc32(head, self.header.salt)):
+        if checksum != _CHECKSUM.pack(crc32(head, self.header.salt)):
             return None
         _, first_tx, durable_tx, count, length, payload_checksum = _FRAME.unpack(head)
         return Frame(offset, offset + _FRAME_BYTES + length, first_tx, durable_tx, count, payload_checksum)

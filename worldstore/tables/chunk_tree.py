@@ -9,10 +9,14 @@ from BTrees.QOBTree import QOBTree
 
 from worldstore.declare.arrow_form import Array
 from worldstore.tables import grid
-from worldstore.tables.pages import Rows, run_starts
+from worldstore.tables.ordering import sorted_order
+from worldstore.tables.pages import Rows, cache_sized, run_starts
 
 REBUILD_SHARE = 8
 """When more than one row in this many changes chunk at once, sorting them all is quicker than moving each."""
+FEW_CHUNKS = 25
+"""Up to this many are quicker to look up one by one than as ranges."""
+_ROW = np.dtype(np.int32)
 
 
 class ChunkTree:
@@ -82,30 +86,36 @@ class ChunkTree:
         self._set_count(first + len(entities))
         rows = slice(first, self.count)
         self.entities[rows], self.chunks[rows] = entities, chunks
-        for axis, column in enumerate(axes):
-            self.points[rows, axis] = column
+        self._set_points(range(first, self.count), axes)
         self._enter_many(first)
 
     def move_many(self, rows: Rows, axes: Sequence[Array], chunks: Array) -> None:
         where = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
-        for axis, column in enumerate(axes):
-            self.points[where, axis] = column
+        self._set_points(rows, axes)
         crossed = np.flatnonzero(self.chunks[where] != chunks)
         if len(crossed) * REBUILD_SHARE > self.count:
             self.chunks[where] = chunks
             self._rebuild()
             return
+        if not len(crossed):
+            return
         crossing = crossed + rows.start if isinstance(rows, range) else rows[crossed]
-        for row, chunk in zip(crossing.tolist(), chunks[crossed].tolist(), strict=True):
-            self._leave(row)
-            self._enter(row, chunk)
+        self._leave_each(crossing)
+        self.chunks[crossing] = chunks[crossed]
+        self._enter_each(crossing)
+
+    def _set_points(self, rows: Rows, axes: Sequence[Array]) -> None:
+        for part in cache_sized(len(rows)):
+            some = rows[part]
+            where = slice(some.start, some.stop) if isinstance(some, range) else some
+            for axis, column in enumerate(axes):
+                self.points[where, axis] = column[part]
 
     def remove_many(self, rows: Array, holes: Array, movers: Array) -> None:
         """Remove `rows`. The rows `movers` fill those of them, `holes`, that are not at the end."""
         rebuild = len(rows) * REBUILD_SHARE > self.count
         if not rebuild:
-            for row in rows.tolist():
-                self._leave(row)
+            self._leave_each(rows)
             for hole, mover in zip(holes.tolist(), movers.tolist(), strict=True):
                 self._members[self._chunk_view[mover]][self._place_view[mover]] = hole
         for column in (self.entities, self.points, self.chunks, self._places):
@@ -127,6 +137,13 @@ class ChunkTree:
         low_z, high_z = corner & grid.AXIS_MASK, opposite & grid.AXIS_MASK
         strip, last = corner >> grid.AXIS_BITS, opposite >> grid.AXIS_BITS
         found: list[array[int]] = []
+        if (last - strip + 1) * (high_z - low_z + 1) <= FEW_CHUNKS:
+            find, depth = self._members.get, high_z - low_z + 1
+            for first in range(corner, opposite + 1, 1 << grid.AXIS_BITS):
+                for chunk in range(first, first + depth):
+                    if members := find(chunk):
+                        found.append(members)
+            return np.frombuffer(b"".join(found), _ROW)
         while strip <= last:
             before = len(found)
             found.extend(self._tree.itervalues(strip << grid.AXIS_BITS | low_z, strip << grid.AXIS_BITS | high_z))
@@ -159,6 +176,27 @@ class ChunkTree:
         elif not members:
             del self._members[chunk], self._tree[chunk]
 
+    def _enter_each(self, rows: Array) -> None:
+        """`_enter`, for rows whose chunks are already set."""
+        rows = rows[_order_by_chunk(self.chunks[rows])]
+        chunks, places = self.chunks[rows].tolist(), []
+        for row, chunk, known in zip(rows.tolist(), chunks, list(map(self._members.get, chunks)), strict=True):
+            members = known or self._chunk(chunk)
+            places.append(len(members))
+            members.append(row)
+        self._places[rows] = places
+
+    def _leave_each(self, rows: Array) -> None:
+        """`_leave`. From the highest place down, no row that has yet to leave is moved to fill a gap."""
+        rows = rows[sorted_order([self.chunks[rows], self._places[rows]])[::-1]]
+        chunks, place_view = self.chunks[rows].tolist(), self._place_view
+        homes = list(map(self._members.__getitem__, chunks))
+        for chunk, members, place in zip(chunks, homes, self._places[rows].tolist(), strict=True):
+            members[place] = members[-1]
+            place_view[members.pop()] = place
+            if not members:
+                del self._members[chunk], self._tree[chunk]
+
     def _rebuild(self) -> None:
         self._tree, self._members = QOBTree(), {}
         self._enter_many(0)
@@ -167,6 +205,9 @@ class ChunkTree:
         """Enter the rows from `first` on."""
         chunks = self.chunks[first : self.count]
         if not len(chunks):
+            return
+        if len(chunks) < len(self._members):  # Few of them are likely to share a chunk.
+            self._enter_each(np.arange(first, self.count))
             return
         order = _order_by_chunk(chunks)
         ordered = chunks[order]
@@ -183,14 +224,18 @@ class ChunkTree:
 
 
 def _order_by_chunk(chunks: Array) -> Array:
-    """An argsort. Where a chunk and its position fit in one number, a plain sort does it several times faster."""
-    position_bits = len(chunks).bit_length()
-    low = chunks.min()
-    if int(chunks.max() - low).bit_length() + position_bits > 64:
-        return np.argsort(chunks)
-    packed: Array = chunks - low
-    packed <<= position_bits
-    packed |= np.arange(len(chunks), dtype=np.uint64)
-    packed.sort()
-    packed &= (1 << position_bits) - 1
-    return packed.view(np.int64)
+    """An argsort. NumPy sorts 16-bit numbers by radix, so the chunks are numbered within the box that holds them."""
+    strips, z = chunks >> grid.AXIS_BITS, chunks & grid.AXIS_MASK
+    strips -= strips.min()
+    z -= z.min()
+    depth = int(z.max()) + 1
+    box = (int(strips.max()) + 1) * depth
+    if box > 1 << 32:
+        return sorted_order([chunks])
+    strips *= np.uint64(depth)
+    strips += z
+    order = np.argsort(strips.astype(np.uint16), kind="stable")
+    if box > 1 << 16:
+        strips >>= 16
+        order = order.take(np.argsort(strips.astype(np.uint16).take(order), kind="stable"))
+    return order

@@ -12,6 +12,8 @@ from worldstore.declare.types import Field
 
 PAGE_BITS = 16
 MIN_PAGE_ROWS = 16
+CACHED_ROWS = 1 << 15
+DENSE_SHARE = 8
 
 Rows = Array | range
 """Row numbers. A range is read and written as slices."""
@@ -91,13 +93,31 @@ class Pages:
             self.list[number] = Page(arrays, old.arrow.copy())
         return self.list[number]
 
+    def is_dense(self, rows: Rows) -> bool:
+        """Whether these are so many scattered rows that copying a whole column is quicker than sorting them by page."""
+        return not isinstance(rows, range) and len(self.list) > 1 and len(rows) * DENSE_SHARE >= self.count
+
     def gather(self, rows: Rows, columns: Sequence[int]) -> list[Array]:
         """Copies of some columns of some rows."""
+        if self.is_dense(rows := as_range(rows)):
+            return [self.gather(range(self.count), [column])[0].take(rows) for column in columns]
         gathered = [np.empty(len(rows), self._dtypes[column]) for column in columns]
         for number, offsets, places in self._split(rows):
             for array, column in zip(gathered, columns, strict=True):
                 array[places] = self.list[number].arrays[column][offsets]
         return gathered
+
+    def differing(self, rows: Rows, column: int, values: Array) -> Iterator[tuple[Array | slice, Array]]:
+        """Part by part: some places in `rows`, and which of the `values` there are not as stored."""
+        if self.is_dense(rows):
+            (whole,) = self.gather(range(self.count), [column])
+            yield from ((part, _differs(whole.take(rows[part]), values[part])) for part in cache_sized(len(rows)))
+            return
+        for number, offsets, places in self._split(rows):
+            yield places, _differs(self.list[number].arrays[column][offsets], values[places])
+
+    def holds(self, rows: Rows, column: int, values: Array) -> bool:
+        return not any(differs.any() for _, differs in self.differing(rows, column, values))
 
     def rows_where(self, column: int, test: Callable[[Array], Array]) -> Array:
         """The rows that pass, ascending. `test` gives a mask for one page of the column."""
@@ -133,6 +153,14 @@ class Pages:
                 yield int(numbers[places[0]]), rows[places] & self.mask, places
 
 
+def _differs(before: Array, after: Array) -> Array:
+    """Floats compare by their bits, so that NaN equals itself and -0.0 is not 0.0. Cells compare by identity."""
+    if before.dtype.hasobject:
+        return np.fromiter((was is not now for was, now in zip(before, after, strict=True)), np.bool_, len(before))
+    bits = f"u{before.itemsize}"
+    return np.asarray(before.view(bits) != after.view(bits))
+
+
 def as_range(rows: Rows) -> Rows:
     """`rows` as a range, if they are consecutive."""
     if isinstance(rows, range):
@@ -141,6 +169,11 @@ def as_range(rows: Rows) -> Rows:
         return range(0)
     first, last = int(rows[0]), int(rows[-1])
     return range(first, last + 1) if last - first == len(rows) - 1 and (rows[1:] > rows[:-1]).all() else rows
+
+
+def cache_sized(count: int) -> Iterator[slice]:
+    """Several passes over each of these parts in turn are quicker than as many over the whole."""
+    return (slice(start, min(count, start + CACHED_ROWS)) for start in range(0, count, CACHED_ROWS))
 
 
 def run_starts(values: Array) -> Array:

@@ -3,12 +3,14 @@
 import numpy as np
 
 from worldstore.declare.arrow_form import Array
-from worldstore.tables.pages import as_range, run_starts
+from worldstore.tables.pages import as_range, cache_sized, run_starts
 
 BLOCK_BITS = 9
 BLOCK_SIZE = 1 << BLOCK_BITS
 BLOCK_MASK = BLOCK_SIZE - 1
 ABSENT = -1
+MIN_TABLE_IDS = 64
+IDS_PER_TABLE_BLOCK = 32
 
 
 class RowMap:
@@ -53,7 +55,20 @@ class RowMap:
 
     def get_many(self, entities: Array) -> Array:
         """The row of each entity, or `ABSENT`."""
+        if len(entities) >= MIN_TABLE_IDS:
+            first, last = int(entities.min()) >> BLOCK_BITS, int(entities.max()) >> BLOCK_BITS
+            if (last - first) * IDS_PER_TABLE_BLOCK < len(entities):
+                return self._get_close(entities, range(first, last + 1))
         return self._slots.take(self._locate(entities, allocate=False))
+
+    def _get_close(self, entities: Array, blocks: range) -> Array:
+        """`get_many` for ids, in any order, that lie in few blocks. Those are laid end to end, as one table."""
+        find = self.starts.get
+        table = self._slots.reshape(-1, BLOCK_SIZE).take([find(block, 0) >> BLOCK_BITS for block in blocks], 0)
+        rows, lowest = np.empty(len(entities), np.int32), np.uint64(blocks.start << BLOCK_BITS)
+        for part in cache_sized(len(entities)):
+            rows[part] = table.take((entities[part] - lowest).view(np.int64))
+        return rows
 
     def add_many(self, entities: Array, rows: Array) -> None:
         if isinstance(ids := as_range(entities), range) and len(ids) > BLOCK_SIZE and self._add_run(ids, rows):

@@ -14,7 +14,7 @@ from worldstore.tables import grid
 from worldstore.tables.accessors import Sieve, compile_accessors, compile_differences
 from worldstore.tables.chunk_tree import ChunkTree
 from worldstore.tables.index import Index, entry_dtypes
-from worldstore.tables.pages import Page, Pages, Rows, as_range
+from worldstore.tables.pages import Page, Pages, Rows
 from worldstore.tables.pinned import PinnedRows
 from worldstore.tables.row_map import ABSENT, BLOCK_SIZE, RowMap
 
@@ -83,9 +83,25 @@ class Table:
 
     def entities(self) -> Array:
         """Every entity that has the component, ascending."""
+        if self._starts_ascending():
+            (stored,) = self.pages.gather(range(len(self)), [0])
+            if (stored[1:] > stored[:-1]).all():
+                return stored
         if len(self) * SPARSE_SLOTS_PER_ROW > len(self.row_map.starts) * BLOCK_SIZE:
             return self.row_map.entities()
         return np.sort(self.pages.gather(range(len(self)), [0])[0])
+
+    def _starts_ascending(self) -> bool:
+        first = self.pages.list[0].arrays[0][: self.pages.rows_in(0)] if len(self) else None
+        return first is not None and bool((first[1:] > first[:-1]).all())
+
+    def run_of(self, entities: Array) -> range | None:
+        """The entities' rows, if they are consecutive, as after a bulk spawn. That is quick to test."""
+        first = self.row_map.get(int(entities[0])) if len(entities) else ABSENT
+        if first == ABSENT or self.row_map.get(int(entities[-1])) != first + len(entities) - 1:
+            return None
+        rows = range(first, first + len(entities))
+        return rows if self.pages.holds(rows, 0, entities) else None
 
     def put_and_index(self, key: Cell, cells: Cells | None) -> None:
         row = self.row_of(key)
@@ -166,7 +182,7 @@ class Table:
 
     def update_many(self, entities: Array, fields: dict[int, Array]) -> None:
         """Replace some fields of rows that exist."""
-        rows = as_range(self._rows_of(entities))
+        rows = self.run_of(entities) or self._rows_of(entities)
         for index in self.indexes:
             if not fields.keys().isdisjoint(index.schema.columns):
                 old = self.gather(rows, index.schema.columns)
@@ -174,6 +190,12 @@ class Table:
                 changed = np.logical_or.reduce([was != now for was, now in zip(old, new, strict=True)])
                 index.remove_many(entities[changed], [column[changed] for column in old])
                 index.add_many(entities[changed], [column[changed] for column in new])
+        if self.pages.is_dense(rows) and not any(column.dtype.hasobject for column in fields.values()):
+            whole = dict(zip(fields, self.gather(range(len(self)), fields), strict=True))
+            places = np.asarray(rows, np.intp)
+            for field, column in fields.items():
+                whole[field][places] = column
+            rows, fields = range(len(self)), whole
         columns = {self.first_field + field: column for field, column in fields.items()}
         if self.chunks is not None and not fields.keys().isdisjoint(self.schema.placement.fields):
             axes, chunks = self.place_many(lambda at: fields[at] if at in fields else self.gather(rows, [at])[0])
