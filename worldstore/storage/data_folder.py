@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from worldstore.changes.commit import Rebase
 from worldstore.declare.config import StorageConfig
 from worldstore.declare.stored import StoredSchema
 from worldstore.errors import StorageFailed
-from worldstore.storage import checkpoint, segment
+from worldstore.storage import checkpoint, free_memory, segment
 from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder, publish, sync_file, write_atomically
 from worldstore.storage.lock import FolderLock
 from worldstore.storage.log import CommitLog
@@ -27,6 +27,7 @@ from worldstore.storage.state import State, StateMaker
 from worldstore.tables.pinned import PinnedRows
 
 KEPT_CHECKPOINTS = 2
+LARGE_WORLD_ROWS = 100_000
 DAMAGED_FOLDER = "damaged"
 SCRATCH_FOLDER = "downloads.tmp"
 _SCRATCH = re.compile(rf"[0-9]{{20}}(\.log)?{re.escape(SCRATCH_SUFFIX)}(\.wal)?")
@@ -62,6 +63,7 @@ class DataFolder:
         self.checkpoint_tx = recovery.checkpoint.tx if recovery.checkpoint else 0
         self.replayed_bytes = recovery.replayed_bytes
         self._recovered = [state]
+        _after_bulk_work(state.stored.values())
 
     def take_state(self) -> State:
         """The recovered state, in the schema that it was stored with. Once, so that it is not kept alive here."""
@@ -133,6 +135,7 @@ class DataFolder:
             with self.deleting(wait_seconds=0) as allowed:
                 if allowed:
                     self.prune_checkpoints()
+        _after_bulk_work(tables)
 
     def checkpoints(self) -> list[checkpoint.Checkpoint]:
         """Newest first."""
@@ -201,6 +204,11 @@ class DataFolder:
     def deleting(self, wait_seconds: float) -> AbstractContextManager[bool]:
         """Gives whether the readers left in time. If so, no other starts until the body has ended."""
         return self._pruning.once_allowed(wait_seconds)
+
+
+def _after_bulk_work(tables: Iterable[Sized]) -> None:
+    if sum(map(len, tables)) >= LARGE_WORLD_ROWS:
+        free_memory.release()
 
 
 class _Pruning:
