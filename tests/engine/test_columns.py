@@ -199,3 +199,21 @@ def test_columns_kept_past_their_transaction_raise(world, fails):
 def test_a_misspelt_column_names_the_nearest(world):
     with refused("invalid_value", match="'size'"), world.transaction() as tx:
         tx.columns(Body)[1].sise = 2
+
+
+def test_an_array_of_integers_fills_an_optional_column_as_a_list_does(tmp_path):
+    class Rank(ws.Component):
+        level: Annotated[ws.u16 | None, ws.Index] = None
+
+    levels = np.arange(1500)[::-1] % 700
+    with ws.World.open(ws.Module(Rank), tmp_path) as world:
+        for wrong in (-1, 65536):
+            with refused("out_of_range"), world.transaction() as tx:
+                tx.spawn_many(None, 3, ws.patch(Rank, level=np.array([1, wrong, 2])))
+        with world.transaction() as tx:
+            for given in (levels, [*levels.tolist(), None]):
+                tx.spawn_many(None, len(given), ws.patch(Rank, level=given))
+    with ws.World.open(ws.Module(Rank), tmp_path) as world:
+        with world.transaction() as tx:
+            assert [rank.level for _, rank in tx.query(Rank)] == [*levels.tolist() * 2, None]
+        assert world.verify() == []

@@ -117,8 +117,8 @@ def from_arrow(kind: t.Type, array: pa.Array) -> Array:
     """The column that `to_arrow` was given. It also reads what DuckDB and Parquet make of that array."""
     if not dtype(kind).hasobject:
         return np.asarray(_as_cells(array).to_numpy(zero_copy_only=False))
-    if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
-        # Equal strings share one object, which matters for enums and static references.
+    if pa.types.is_string(array.type) or pa.types.is_large_string(array.type) or pa.types.is_integer(array.type):
+        # Equal values share one object, which matters for enums and for references of either kind.
         encoded = pc.dictionary_encode(array, null_encoding="encode")
         return column_of(kind, encoded.dictionary.to_pylist()).take(np.asarray(encoded.indices))
     return column_of(kind, _arrow_to_cells(kind, array))

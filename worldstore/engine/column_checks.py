@@ -38,6 +38,11 @@ def pack_column(codec: RowCodec, field: int, given: Any, count: int) -> Array:
     if shape != (count,):
         mismatch = values.wrong_type(f"{count} values", shape)
         raise write_error(mismatch.inside(schema.fields[field].name), schema)
+    optional_integer = isinstance(kind, t.OptionalType) and isinstance(kind.inner, t.IntType)
+    if optional_integer and count and type(given) is np.ndarray and given.dtype.kind in "iu":
+        codec.pack_field(field, given.min())
+        codec.pack_field(field, given.max())
+        return given.astype(object)
     if not isinstance(given, np.ndarray) or given.dtype.kind not in _NUMPY_KINDS.get(type(kind), ""):
         return arrow_form.column_of(kind, [codec.pack_field(field, value) for value in given])
     with np.errstate(over="ignore"):
