@@ -130,7 +130,8 @@ class Transaction(ScheduleCalls):
                 writes[table] = {entity: cells}
                 return
         elif (before := writes[table].get(entity, UNTOUCHED)) is not None:
-            if (cells := pack_over(entity, row) if before is UNTOUCHED else table.pack(row)) is not None:
+            cells = pack_over(entity, row) if before is UNTOUCHED else table.pack(row)
+            if cells is not None:
                 writes[table][entity] = cells
                 return
         reshaping.add_component(work, table, entity, table.pack(row))
