@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import worldstore as ws
-from worldstore.sql import SqlEngine, queries
+from worldstore.sql import SqlEngine, fetching
 
 
 def test_each_query_sees_one_state_beside_a_writer(new_game):
@@ -67,8 +67,8 @@ def test_a_state_that_failed_to_become_durable_is_read_again(new_game, monkeypat
 
 
 def test_closing_interrupts_a_running_query(game, refusal, monkeypatch):
-    engine, started, fetch = SqlEngine(game.world._engine), threading.Event(), queries.fetch
-    monkeypatch.setattr(queries, "fetch", lambda *arguments: started.set() or fetch(*arguments))
+    engine, started, fetch = SqlEngine(game.world._engine), threading.Event(), fetching.fetch
+    monkeypatch.setattr(fetching, "fetch", lambda *arguments: started.set() or fetch(*arguments))
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(refusal, lambda: engine.query("select sum(range) from range(1000000000000)", admin=True))
         assert started.wait(10)

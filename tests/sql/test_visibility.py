@@ -1,6 +1,6 @@
 import pytest
 
-from worldstore.sql import queries
+from worldstore.sql import fetching
 
 PUBLIC = ["account", "entities", "events", "health", "label", "order", "position", "position_chunks"]
 ADMIN_VIEWS = [
@@ -48,14 +48,14 @@ def test_the_catalog_lists_what_the_caller_sees(game, query):
 
 
 def test_a_running_query_of_the_admin_shows_nothing_to_others(game, monkeypatch):
-    fetch, listed = queries.fetch, []
+    fetch, listed = fetching.Fetcher.fetch, []
 
     def list_tables_meanwhile(*arguments):
         monkeypatch.undo()
         listed.extend(game.guest("select view_name from duckdb_views() where not internal").column(0).to_pylist())
         return fetch(*arguments)
 
-    monkeypatch.setattr(queries, "fetch", list_tables_meanwhile)
+    monkeypatch.setattr(fetching.Fetcher, "fetch", list_tables_meanwhile)
     game.admin("from brain")
     assert sorted(listed) == PUBLIC
 

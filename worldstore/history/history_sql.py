@@ -69,6 +69,8 @@ class _Files:
 class HistorySql(SqlEngine):
     """For the admin only."""
 
+    _keeps_connections = False
+
     def __init__(self, engine: Engine, events: EventFiles) -> None:
         self._events = events
         self._lock = threading.Lock()

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from worldstore.errors import QueryError
 from worldstore.sql.failures import timed_out
 from worldstore.sql.iso8601 import DAY_MICROSECONDS, interval_parts
 from worldstore.sql.result import SqlType
+from worldstore.sql.sandbox import knows_internals
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -25,20 +26,81 @@ _NESTED = ("list", "array", "map", "struct", "tuple", "union")
 _AS_TEXT = dict.fromkeys(("uhugeint", "bignum", "bit", "time with time zone", "geometry", "type"), "VARCHAR")
 _AS_TEXT["variant"] = "JSON"
 """Types that Arrow would get with a loss, as opaque bytes, or not at all."""
+_SIMPLE = frozenset((type(None), bool, int, float, str, bytes))
+"""Parameters that cannot themselves be of such a type."""
+
+Fetched: TypeAlias = tuple[pa.Table, tuple[SqlType, ...]]
+
+
+class _Shape(NamedTuple):
+    """What a query gave for parameters of some Python types."""
+
+    given: list[type]
+    columns: list[tuple[str, str]]
+    types: tuple[SqlType, ...]
+
+
+class Fetcher:
+    """Runs one query, again and again. It keeps the types of the last result, and no row or parameter.
+
+    `fetch` binds a query twice: to learn whether its columns need casts, and to run it. Once they are known to need
+    none, one step does, which saves a third of what a small query costs.
+    """
+
+    def __init__(self, sql: str, *, plain_select: bool) -> None:
+        self._sql = sql
+        self._plain_select = plain_select
+        self._shape: _Shape | None = None
+
+    @property
+    def is_familiar(self) -> bool:
+        """Whether it is a plain SELECT that has run before, and can take the short way."""
+        return self._shape is not None
+
+    def fetch(self, connection: "DuckDBPyConnection", parameters: Mapping[str, Any], limits: Limits) -> Fetched:
+        shape, given = self._shape, list(map(type, parameters.values()))
+        deadline = time.monotonic() + limits.sql_seconds
+        if shape is not None and shape.given == given:
+            result = connection._submit(self._sql, parameters or None, "stream", BATCH_ROWS)  # type: ignore[arg-type]
+            if [(name, str(kind)) for name, kind, *_ in result.description] == shape.columns:
+                names = [name for name, _ in shape.columns]
+                return _collect(result.arrow_reader(), names, shape.types, limits, deadline)
+            result.close()
+            self._plain_select = False  # Its types depend on values, and no query should often run twice.
+            self._shape = None
+        table, types = fetch(connection, self._sql, parameters, limits, deadline)
+        if self._plain_select and knows_internals() and _SIMPLE.issuperset(given) and not any(map(_is_cast, types)):
+            columns = [(name, kind.text) for name, kind in zip(table.column_names, types, strict=True)]
+            self._shape = _Shape(given, columns, types)
+        return table, types
+
+
+def _is_cast(kind: SqlType) -> bool:
+    return kind.id in _AS_TEXT or any(map(_is_cast, kind.children))
 
 
 def fetch(
-    connection: "DuckDBPyConnection", sql: str, parameters: Mapping[str, Any], limits: Limits
-) -> tuple[pa.Table, tuple[SqlType, ...]]:
-    deadline = time.monotonic() + limits.sql_seconds
+    connection: "DuckDBPyConnection",
+    sql: str,
+    parameters: Mapping[str, Any],
+    limits: Limits,
+    deadline: float | None = None,
+) -> Fetched:
+    deadline = deadline or time.monotonic() + limits.sql_seconds
     relation = connection.sql(sql, params=parameters or None)
     names, kinds = relation.columns, relation.types
     casts = list(map(_exportable, kinds))
     if any(casts):
         items = (f"CAST(#{at} AS {cast})" if cast else f"#{at}" for at, cast in enumerate(casts, 1))
         relation = relation.project(", ".join(items))
+    return _collect(relation.to_arrow_reader(BATCH_ROWS), names, tuple(map(_describe, kinds)), limits, deadline)
+
+
+def _collect(
+    reader: pa.RecordBatchReader, names: list[str], types: tuple[SqlType, ...], limits: Limits, deadline: float
+) -> Fetched:
     batches, rows, size = [], 0, 0
-    with relation.to_arrow_reader(BATCH_ROWS) as reader:
+    with reader:
         for batch in reader:
             batches.append(batch)
             rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
@@ -46,7 +108,6 @@ def fetch(
             if time.monotonic() > deadline:
                 raise timed_out(limits)
         table = pa.Table.from_batches(batches, reader.schema)
-    types = tuple(map(_describe, kinds))
     return pa.Table.from_arrays(list(map(_simplest, table.columns, types)), names), types
 
 

@@ -1,6 +1,6 @@
 """The steps of a query, in order: plan, check parameters, pin, wait for durability, run, release."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -12,7 +12,7 @@ from worldstore.engine.caller import ADMIN_CALLER, ANONYMOUS, Caller
 from worldstore.errors import QueryError, StorageFailed
 from worldstore.sql import failures, parsing, policy
 from worldstore.sql.bounds import bind
-from worldstore.sql.fetching import check_size, fetch
+from worldstore.sql.fetching import Fetcher, check_size, fetch
 from worldstore.sql.parameters import check_parameters
 from worldstore.sql.plans import Plan, Planner
 from worldstore.sql.relations import Pinned, Pins, Relation
@@ -38,6 +38,9 @@ class _Reloaded(Exception):
 
 class SqlEngine:
     """Any number of threads may query at once."""
+
+    _keeps_connections = True
+    """Not for a subclass whose `_register` leaves more on a connection than the sandbox can empty."""
 
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
@@ -71,7 +74,7 @@ class SqlEngine:
 
     def _query(self, sql: str, params: Params, caller: Caller, module: Module) -> QueryResult:
         role = role_of(caller)
-        plan = (self._cached_plan if len(sql) <= MAX_CACHED_CHARACTERS else self._plan)(sql, role)
+        plan, fetcher = (self._cached_plan if len(sql) <= MAX_CACHED_CHARACTERS else self._plan)(sql, role)
         parameters = check_parameters(plan, params)
         pins = Pins()
         try:
@@ -83,12 +86,14 @@ class SqlEngine:
                 tx, pinned = self._pin(plan, parameters, pins, module, caller)
             if plan.projection and pinned[0].exact:
                 return self._project(tx, plan.reads[0].relation, pinned[0].to_arrow(), plan.projection)
-            with self._connection(role, [read.relation for read in plan.reads]) as connection:
+            keeps = self._keeps_connections and fetcher.is_familiar and not plan.listed
+            key = (fetcher, caller.identity) if keeps else None
+            with self._connection(role, [read.relation for read in plan.reads], key) as connection:
                 for read, rows in zip(plan.reads, pinned, strict=True):
                     self._register(connection, read.relation, rows.to_arrow(), tx)
                 for relation in plan.listed:
                     connection.register(relation.name, relation.empty())
-                return QueryResult(tx, *fetch(connection, sql, parameters, self._limits))
+                return QueryResult(tx, *fetcher.fetch(connection, parameters, self._limits))
         finally:
             pins.release()
 
@@ -104,15 +109,16 @@ class SqlEngine:
         self._sandbox.close()
 
     def _register(self, connection: "DuckDBPyConnection", relation: Relation, rows: pa.Table, tx: int) -> None:
-        connection.register(relation.name, rows)
+        self._sandbox.register(connection, relation.name, rows)
 
-    def _plan(self, sql: str, role: Caller) -> Plan:
+    def _plan(self, sql: str, role: Caller) -> tuple[Plan, Fetcher]:
         with self._connection(role) as connection:
             tree, as_written = parsing.parse(connection, sql)
         places = list(walk(tree))
         policy.check_read_only(places)
         policy.check_functions(places, self._function_names, admin=role.admin)
-        return Planner(places, self._relations[role], admin=role.admin).plan(as_written=as_written)
+        plan = Planner(places, self._relations[role], admin=role.admin).plan(as_written=as_written)
+        return plan, Fetcher(sql, plain_select=as_written)
 
     def _pin(
         self, plan: Plan, parameters: Mapping[str, Any], pins: Pins, module: Module, caller: Caller
@@ -155,12 +161,14 @@ class SqlEngine:
         return frozenset(fold(name) for (name,) in rows)
 
     @contextmanager
-    def _connection(self, role: Caller, read: Sequence[Relation] = ()) -> Iterator["DuckDBPyConnection"]:
+    def _connection(
+        self, role: Caller, read: Sequence[Relation] = (), key: Hashable = None
+    ) -> Iterator["DuckDBPyConnection"]:
         """A connection whose errors become ours."""
         import duckdb
 
         try:
-            with self._sandbox.connection() as connection:
+            with self._sandbox.connection(key) as connection:
                 yield connection
         except (duckdb.Error, pa.ArrowException, OSError, MemoryError, UnicodeDecodeError) as error:
             if self._sandbox.closed:

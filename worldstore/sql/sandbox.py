@@ -1,9 +1,11 @@
 """A DuckDB instance that has no files, extensions or settings to change, and lends each query a connection."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
 
 from worldstore.declare.config import Limits
 from worldstore.errors import UsageError
@@ -13,6 +15,39 @@ if TYPE_CHECKING:
 
 INTERRUPT_INTERVAL_SECONDS = 0.01
 MAX_TIMEOUT_MS = 2**31 - 1
+MAX_IDLE_CONNECTIONS = 32
+
+
+def knows_internals() -> bool:
+    """Repeated queries use parts of DuckDB's client that are not public, so only in releases known to work."""
+    import duckdb
+
+    return duckdb.__version__.startswith("2.0.")
+
+
+class _Session:
+    """A connection, whose views, if it is `lasting`, can be pointed at other rows."""
+
+    def __init__(self, connection: "DuckDBPyConnection", *, lasting: bool) -> None:
+        self.connection = connection
+        self._sources: dict[str, tuple[Any, pa.Table]] | None = {} if lasting else None
+        """By view: DuckDB's adapter, and the empty table that it holds between queries."""
+
+    def register(self, name: str, rows: pa.Table) -> None:
+        if self._sources is None:
+            self.connection.register(name, rows)
+            return
+        if name not in self._sources or self._sources[name][1].schema != rows.schema:
+            from duckdb._sources import adapt
+
+            source = adapt(empty := pa.Table.from_batches([], rows.schema))
+            self.connection._register_arrow_source(name, source)
+            self._sources[name] = source, empty
+        self._sources[name][0].obj = rows
+
+    def drop_rows(self) -> None:
+        for source, empty in (self._sources or {}).values():
+            source.obj = empty
 
 
 class Sandbox:
@@ -20,31 +55,54 @@ class Sandbox:
         self._limits = limits
         self._changed = threading.Condition()
         self._database: DuckDBPyConnection | None = None
-        self._lent: set[DuckDBPyConnection] = set()
+        self._lent: dict[DuckDBPyConnection, _Session] = {}
+        self._idle: dict[Hashable, _Session] = {}
+        """Oldest first."""
         self.closed = False
 
     @contextmanager
-    def connection(self) -> Iterator["DuckDBPyConnection"]:
-        """A new connection. What is registered on it, and the types that a PIVOT makes, are its own and end with it."""
+    def connection(self, key: Hashable = None) -> Iterator["DuckDBPyConnection"]:
+        """A new connection. What is registered on it, and the types that a PIVOT makes, are its own and end with it.
+
+        Making a view costs as much as a small query. So with a `key`, which stands for one caller's one SELECT, the
+        connection is kept after a success, with its views emptied, and lent again only for that key.
+        """
         import duckdb
 
         with self._changed:
             self.check_open()
             database = self._database = self._database or _open(self._limits)
-            self._lent.add(connection := database.cursor())
+            session = self._idle.pop(key, None) or _Session(database.cursor(), lasting=key is not None)
+            self._lent[session.connection] = session
+        keep = False
         try:
-            yield connection
+            yield session.connection
+            keep = key is not None
         except (duckdb.FatalException, duckdb.InternalException):
             # DuckDB refuses all further work after these, so the next query gets a new instance.
             with self._changed:
                 if self._database is database:
                     self._database = None
+                    self._close_idle(0)
             raise
         finally:
             with self._changed:
-                self._lent.remove(connection)
-                connection.close()
+                del self._lent[session.connection]
+                session.drop_rows()
+                if keep and self._database is database and key not in self._idle:
+                    self._idle[key] = session
+                    self._close_idle(MAX_IDLE_CONNECTIONS)
+                else:
+                    session.connection.close()
                 self._changed.notify_all()
+
+    def register(self, connection: "DuckDBPyConnection", name: str, rows: pa.Table) -> None:
+        """Make `rows` a view, until the connection is given back."""
+        self._lent[connection].register(name, rows)
+
+    def _close_idle(self, kept: int) -> None:
+        while len(self._idle) > kept:
+            self._idle.pop(next(iter(self._idle))).connection.close()
 
     def check_open(self) -> None:
         if self.closed:
@@ -59,6 +117,7 @@ class Sandbox:
                 for connection in self._lent:
                     connection.interrupt()
                 self._changed.wait(INTERRUPT_INTERVAL_SECONDS)
+            self._close_idle(0)
             if self._database is not None:
                 self._database.close()
                 self._database = None
