@@ -20,7 +20,7 @@ Rows = Array | range
 
 
 class Page:
-    __slots__ = ("arrays", "arrow", "pins", "views")
+    __slots__ = ("arrays", "arrow", "pins", "shared", "views")
 
     def __init__(self, arrays: list[Array], arrow: list[pa.Array | None]) -> None:
         self.arrays = arrays
@@ -28,6 +28,8 @@ class Page:
         self.views: tuple[Any, ...] = tuple(array if array.dtype.hasobject else array.data for array in arrays)
         self.arrow = arrow
         """The Arrow form of each object column, kept until the column changes."""
+        self.shared: dict[int, pa.Array] = {}
+        """By column, an Arrow array over its numbers' own memory. So it is good while it has the right length."""
         self.pins: set[object] = set()
         """The readers. Adding to and discarding from a set is atomic, so they leave without a lock."""
 
@@ -101,11 +103,19 @@ class Pages:
         """Copies of some columns of some rows."""
         if self.is_dense(rows := as_range(rows)):
             return [self.gather(range(self.count), [column])[0].take(rows) for column in columns]
+        if not isinstance(rows, range) and len(self.list) > 1 and (rows[1:] > rows[:-1]).all():
+            return self._gather_ascending(rows, columns)
         gathered = [np.empty(len(rows), self._dtypes[column]) for column in columns]
         for number, offsets, places in self._split(rows):
             for array, column in zip(gathered, columns, strict=True):
                 array[places] = self.list[number].arrays[column][offsets]
         return gathered
+
+    def _gather_ascending(self, rows: Array, columns: Sequence[int]) -> list[Array]:
+        """Each page's rows are a slice of these, so nothing is sorted or scattered."""
+        numbers, offsets = rows >> self.bits, (rows & self.mask).astype(np.intp)
+        parts = [(self.list[numbers[start]].arrays, offsets[start:stop]) for start, stop in runs(numbers)]
+        return [np.concatenate([arrays[column][part] for arrays, part in parts]) for column in columns]
 
     def differing(self, rows: Rows, column: int, values: Array) -> Iterator[tuple[Array | slice, Array]]:
         """Part by part: some places in `rows`, and which of the `values` there are not as stored."""

@@ -29,16 +29,20 @@ class PinnedRows:
 
     def _column(self, position: int) -> pa.ChunkedArray:
         kind = self.schema.columns[position].type
-        chunks = []
+        arrow_type, chunks = arrow_form.arrow_type(kind), []
         for page, count in self._pages:
-            chunk = page.arrow[position]
-            if chunk is None:
+            chunk = page.arrow[position] or page.shared.get(position)
+            if chunk is None or len(chunk) != count:
                 column = page.arrays[position][:count]
-                chunk = arrow_form.to_arrow(kind, column)
-                if column.dtype == np.object_:
-                    page.arrow[position] = chunk
+                if column.dtype.kind in "iuf":
+                    buffers = [None, pa.py_buffer(column)]
+                    chunk = page.shared[position] = pa.Array.from_buffers(arrow_type, count, buffers, null_count=0)
+                else:
+                    chunk = arrow_form.to_arrow(kind, column)
+                    if column.dtype == np.object_:
+                        page.arrow[position] = chunk
             chunks.append(chunk)
-        return pa.chunked_array(chunks, arrow_form.arrow_type(kind))
+        return pa.chunked_array(chunks, arrow_type)
 
     def release(self) -> None:
         for page, _ in self._pages:
