@@ -20,6 +20,7 @@ from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder,
 from worldstore.storage.state import SPILLED_TABLE, State
 from worldstore.tables import spilled_table
 from worldstore.tables.pinned import PinnedRows
+from worldstore.tables.row_map import BLOCK_SIZE
 from worldstore.tables.table import Table
 
 if TYPE_CHECKING:
@@ -35,8 +36,8 @@ _BATCH_ROWS = 1 << 18
 _ROW_GROUP_ROWS = 122_880
 """DuckDB's unit of storage."""
 # The estimate counts every row that was ever put in, so it is never too low.
-_EMPTY_TABLES = """select table_name from duckdb_tables()
-    where database_name = current_database() and schema_name = 'main' and estimated_size = 0"""
+_ROW_COUNTS = """select table_name, estimated_size from duckdb_tables()
+    where database_name = current_database() and schema_name = 'main'"""
 _MAX_DEFINITIONS = 4096
 _definitions: dict[tuple[tuple[str, pa.DataType], ...], str] = {}
 """The columns of a table in SQL, by their names and Arrow types."""
@@ -108,10 +109,12 @@ def load_checkpoint(path: Path, empty_state: Callable[[CheckpointInfo], State]) 
         info = _read_info(database, path)
         state = empty_state(info)
         spilled_rows = 0
-        empty = {name for (name,) in database.execute(_EMPTY_TABLES).fetchall()}
+        counts = dict(database.execute(_ROW_COUNTS).fetchall())
         for table in state.stored.values():
-            if table.schema.name in empty:
+            if (count := counts.get(table.schema.name)) == 0:
                 continue
+            if count and table.first_field:
+                table.row_map.reserve(count // BLOCK_SIZE + 2)
             rows = database.sql(f"from main.{_quoted(table.schema.name)}")
             if table.schema.name == SPILLED_TABLE:
                 ((spilled_rows,),) = rows.aggregate("count(*)").fetchall()

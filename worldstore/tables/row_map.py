@@ -83,7 +83,7 @@ class RowMap:
         blocks = range(first + 1, last + 1)
         if not self.starts.keys().isdisjoint(blocks):
             return False
-        self._reserve(len(blocks) + 1)
+        self.reserve(len(blocks) + 1)
         head = BLOCK_SIZE - (ids[0] & BLOCK_MASK)
         start = self.starts.get(first) or self._allocate(first)
         self._slots[start + BLOCK_SIZE - head : start + BLOCK_SIZE] = rows[:head]
@@ -121,14 +121,14 @@ class RowMap:
         first = run_starts(blocks)
         find, wanted = self.starts.get, blocks[first].tolist()
         if allocate:
-            self._reserve(len(set(wanted).difference(self.starts)))
+            self.reserve(len(set(wanted).difference(self.starts)))
         starts = [find(block) or (self._allocate(block) if allocate else 0) for block in wanted]
         slots = np.repeat(np.array(starts, np.int64), np.diff(first, append=len(blocks)))
         slots += (entities & BLOCK_MASK).view(np.int64)
         return slots
 
-    def _reserve(self, blocks: int) -> None:
-        """Have that many free."""
+    def reserve(self, blocks: int) -> None:
+        """Have that many free, so that the slots are not copied as they are taken."""
         if blocks > len(self._free):
             size, more = len(self._slots), max(blocks - len(self._free), len(self._used) // 4)
             slots = np.empty(size + more * BLOCK_SIZE, np.int32)
@@ -137,7 +137,7 @@ class RowMap:
             self._free[:0] = range(len(slots) - BLOCK_SIZE, size - 1, -BLOCK_SIZE)
 
     def _allocate(self, block: int) -> int:
-        self._reserve(1)
+        self.reserve(1)
         start = self.starts[block] = self._free.pop()
         return start
 
