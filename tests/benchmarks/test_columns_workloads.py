@@ -31,7 +31,7 @@ def test_a_step_that_is_not_logged_is_noticed(tmp_path, monkeypatch):
 
 
 def test_an_index_that_is_not_kept_up_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr(ChunkTree, "move_many", lambda *arguments: None)
+    monkeypatch.setattr(ChunkTree, "move_many", lambda tree, rows, axes, chunks: (rows[:0], chunks[:0]))
     with pytest.raises(BenchmarkFailed, match="wrong entities"):
         measure(radius.WORKLOADS[0], PLAN, tmp_path)
 

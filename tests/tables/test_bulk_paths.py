@@ -5,7 +5,7 @@ import pytest
 
 import worldstore as ws
 from worldstore.engine import column_checks
-from worldstore.tables import grid, pages
+from worldstore.tables import chunk_members, grid, pages
 from worldstore.tables.chunk_tree import ChunkTree
 from worldstore.tables.row_map import RowMap
 
@@ -25,6 +25,7 @@ class Mark(ws.Component):
 def small_parts(monkeypatch):
     monkeypatch.setattr(pages, "PAGE_BITS", 5)
     monkeypatch.setattr(pages, "CACHED_ROWS", 50)
+    monkeypatch.setattr(chunk_members, "MIN_BATCH_ROWS", 4)
     monkeypatch.setattr(column_checks, "CACHED_ROWS", 50)
 
 
@@ -101,3 +102,21 @@ def test_close_ids_in_any_order_are_found_as_single_ones_are(lowest):
     present = np.sort(ids[(ids % 3 > 0) & (ids // 512 % 3 > 0)])
     row_map.add_many(present, np.arange(len(present), dtype=np.int32))
     assert row_map.get_many(ids).tolist() == list(map(row_map.get, ids.tolist()))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_members_of_chunks_equal_a_dict(seed):
+    random, members, homes = np.random.default_rng(seed), chunk_members.ChunkMembers(), {}
+    members.reserve(300, 0)
+    for _ in range(60):
+        rows = random.choice(300, random.choice([3, 3, 20, 200]), replace=False)
+        leaving = [row for row in rows.tolist() if row in homes]
+        members.leave_many(np.array(leaving), np.array([homes.pop(row) for row in leaving], np.uint64))
+        rows = rows[: random.integers(len(rows) + 1)]
+        chunks = random.integers(0, random.choice([1, 8, 150]), len(rows), np.uint64)
+        members.enter_many(rows, chunks)
+        homes.update(zip(rows.tolist(), chunks.tolist(), strict=True))
+        assert dict(members.tree) == members.bins
+        assert members.bins.keys() == set(homes.values())
+        found = [(row, chunk) for chunk, bin in members.bins.items() for row in members.rows_in([bin]).tolist()]
+        assert sorted(found) == sorted(homes.items())

@@ -199,8 +199,8 @@ class Table:
         columns = {self.first_field + field: column for field, column in fields.items()}
         if self.chunks is not None and not fields.keys().isdisjoint(self.schema.placement.fields):
             axes, chunks = self.place_many(lambda at: fields[at] if at in fields else self.gather(rows, [at])[0])
-            self.chunks.move_many(rows, axes, chunks)
-            columns[len(self.schema.columns) - 1] = chunks
+            crossing, entered = self.chunks.move_many(rows, axes, chunks)
+            self.pages.scatter(crossing, {len(self.schema.columns) - 1: entered})
         self.pages.scatter(rows, columns)
 
     def delete_many(self, entities: Array) -> None:
