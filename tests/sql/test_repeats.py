@@ -10,6 +10,10 @@ from worldstore.sql import SqlEngine, fetching, sandbox
 
 QUERIES = [
     "select count(*), sum(current), avg(maximum) from health where current >= ?;",
+    "select min(x::float), max(entity_id), min(x::utinyint), sum(x) from position where x > ?",
+    "select sum(current::hugeint << 60), sum(-(1::hugeint << 126)) filter (entity_id = 1), max(?) from health",
+    "select count(*) over (), sum(current) over () from health where current > ?",
+    "select sum(current) from health where current > ? group by maximum having count(*) > 3",
     "select name, notes, current, current from label join health using (entity_id) where current <> ? order by all",
     "select archetype, tags, ? as given from entities order by entity_id",
     "select kind, payload, sequence > ? from events order by sequence",
@@ -19,7 +23,7 @@ QUERIES = [
     "select ? from health where false",
     "select 100 // (current - ?)::utinyint from health order by all",
 ]
-VALUES = [0, 2, 3, 4, 4, 4, 5, 2**40, 2.5, "3", None]
+VALUES = [0, 2, 3, 4, 4, 4, 99, 2**40, 2.5, "3", None]
 
 
 def outcome(engine, query, value, admin):
@@ -27,7 +31,7 @@ def outcome(engine, query, value, admin):
         result = engine.query(query, [value], admin=admin)
     except ws.QueryError as error:
         return error.code
-    return result.tx, result.types, result.table.schema, result.table.to_pydict()
+    return result.tx, result.types, result.table
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -83,3 +87,13 @@ def test_a_repeat_is_stopped_at_the_time_limit(new_game, refusal):
     for _ in range(2):
         game.admin(query, [1])
     assert refusal(game.admin, query, [10**13]).code == "query_timeout"
+
+
+@pytest.mark.parametrize("query", ["select max(?) from health", "select ? from health"])
+def test_types_follow_a_parameters_value(new_game, query):
+    game = new_game()
+    found = [game.admin(query, [value]).column(0) for value in (1, 2, 2**40, 3)]
+    assert [(str(each.type), each[0].as_py()) for each in found] == [
+        *(("int32", 1), ("int32", 2)),
+        *(("int64", 2**40), ("int32", 3)),
+    ]

@@ -1,7 +1,8 @@
 """Runs a query and collects its rows, within the limits, in Arrow types that are exact and easy to use."""
 
+import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -16,7 +17,7 @@ from worldstore.sql.result import SqlType
 from worldstore.sql.sandbox import knows_internals
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+    from duckdb import DuckDBPyConnection, Statement
     from duckdb.sqltypes import DuckDBPyType
 
 BATCH_ROWS = 16_384
@@ -26,8 +27,10 @@ _NESTED = ("list", "array", "map", "struct", "tuple", "union")
 _AS_TEXT = dict.fromkeys(("uhugeint", "bignum", "bit", "time with time zone", "geometry", "type"), "VARCHAR")
 _AS_TEXT["variant"] = "JSON"
 """Types that Arrow would get with a loss, as opaque bytes, or not at all."""
+_INTEGERS = ("tinyint", "smallint", "integer", "bigint")
+_NUMBERS = frozenset((*_INTEGERS, *(f"u{name}" for name in _INTEGERS), "hugeint", "float", "double"))
 _SIMPLE = frozenset((type(None), bool, int, float, str, bytes))
-"""Parameters that cannot themselves be of such a type."""
+"""Parameters that cannot themselves need a cast."""
 
 Fetched: TypeAlias = tuple[pa.Table, tuple[SqlType, ...]]
 
@@ -36,20 +39,27 @@ class _Shape(NamedTuple):
     """What a query gave for parameters of some Python types."""
 
     given: list[type]
-    columns: list[tuple[str, str]]
+    names: list[str]
     types: tuple[SqlType, ...]
+    numbers: "tuple[Statement, list[pa.DataType]] | None"
+    """If it gives one row of numbers: the parsed query, and each column's type."""
+
+    def describes(self, description: Sequence[tuple[Any, ...]]) -> bool:
+        found = [(column[0], str(column[1])) for column in description]
+        return found == [(name, kind.text) for name, kind in zip(self.names, self.types, strict=True)]
 
 
 class Fetcher:
     """Runs one query, again and again. It keeps the types of the last result, and no row or parameter.
 
     `fetch` binds a query twice: to learn whether its columns need casts, and to run it. Once they are known to need
-    none, one step does, which saves a third of what a small query costs.
+    none, one step does. A single row of numbers is quicker still as Python values than as an Arrow stream.
     """
 
-    def __init__(self, sql: str, *, plain_select: bool) -> None:
+    def __init__(self, sql: str, *, plain_select: bool, one_row: bool) -> None:
         self._sql = sql
         self._plain_select = plain_select
+        self._one_row = one_row
         self._shape: _Shape | None = None
 
     @property
@@ -61,18 +71,51 @@ class Fetcher:
         shape, given = self._shape, list(map(type, parameters.values()))
         deadline = time.monotonic() + limits.sql_seconds
         if shape is not None and shape.given == given:
-            result = connection._submit(self._sql, parameters or None, "stream", BATCH_ROWS)  # type: ignore[arg-type]
-            if [(name, str(kind)) for name, kind, *_ in result.description] == shape.columns:
-                names = [name for name, _ in shape.columns]
-                return _collect(result.arrow_reader(), names, shape.types, limits, deadline)
-            result.close()
-            self._plain_select = False  # Its types depend on values, and no query should often run twice.
-            self._shape = None
+            if (table := self._repeat(connection, shape, parameters, limits, deadline)) is not None:
+                return table, shape.types
+            # Its types depend on the values of its parameters, and no query should often run twice.
+            self._plain_select, self._shape = False, None
         table, types = fetch(connection, self._sql, parameters, limits, deadline)
         if self._plain_select and knows_internals() and _SIMPLE.issuperset(given) and not any(map(_is_cast, types)):
-            columns = [(name, kind.text) for name, kind in zip(table.column_names, types, strict=True)]
-            self._shape = _Shape(given, columns, types)
+            numbers = None
+            if self._one_row and all(kind.id in _NUMBERS for kind in types):
+                numbers = connection.extract_statements(self._sql)[0], table.schema.types
+            self._shape = _Shape(given, table.column_names, types, numbers)
         return table, types
+
+    def _repeat(
+        self,
+        connection: "DuckDBPyConnection",
+        shape: _Shape,
+        values: Mapping[str, Any],
+        limits: Limits,
+        deadline: float,
+    ) -> pa.Table | None:
+        """`None` if the result turns out to be of another shape."""
+        if shape.numbers is None:
+            result = connection._submit(self._sql, dict(values) or None, "stream", BATCH_ROWS)
+            if shape.describes(result.description):
+                return _collect(result.arrow_reader(), shape.names, shape.types, limits, deadline)[0]
+            result.close()
+            return None
+        statement, arrow_types = shape.numbers
+        connection.execute(statement, values or None)
+        expected, rows = shape.describes(connection.description or ()), connection.fetchall()
+        if not expected or len(rows) != 1:
+            return None
+        table = pa.Table.from_arrays(list(map(_one_number, rows[0], shape.types, arrow_types)), shape.names)
+        check_size(1, table.get_total_buffer_size(), limits)
+        return table
+
+
+def _one_number(value: float | None, kind: SqlType, arrow_type: pa.DataType) -> pa.Array:
+    """As DuckDB's Arrow and `_simplest` would give it."""
+    if kind.id != "hugeint":
+        return pa.array([value], arrow_type)
+    if value is None or -(2**63) <= value < 2**63:
+        return pa.array([value], pa.int64())
+    cell = int(value).to_bytes(16, sys.byteorder, signed=True)  # It may have a digit more than `pa.array` takes.
+    return pa.Array.from_buffers(pa.decimal128(38, 0), 1, [None, pa.py_buffer(cell)])
 
 
 def _is_cast(kind: SqlType) -> bool:

@@ -11,6 +11,7 @@ from worldstore.sql.relations import Relation
 from worldstore.sql.tree import Node, Place, alias_of, fold
 
 _CATALOG_VIEWS = ("duckdb_tables", "duckdb_views", "duckdb_columns", "sqlite_master", "sqlite_schema")
+_AGGREGATES = ("count", "count_star", "sum", "avg", "min", "max")
 _PLAIN_TABLE = {"type", "alias", "table_name", "qualified_name", "query_location", "query_location_length"}
 _PLAIN_STAR = {"class", "type", "relation_name", "query_location", "query_location_length"}
 
@@ -31,6 +32,14 @@ class Plan:
     parameters: frozenset[str]
     projection: list[tuple[str, str]] | None
     """The output names and their columns, if the query is no more than a look-up in its one relation."""
+
+
+def gives_one_row(root: Node) -> bool:
+    """Whether it surely does: it selects only some common aggregates, with no clause but WHERE."""
+    if root.get("type") != "SELECT_NODE" or not is_bare(root, ("where_clause",)):
+        return False
+    items = root["select_list"]
+    return all(item["class"] == "FUNCTION" and fold(item["function_name"]) in _AGGREGATES for item in items)
 
 
 def unknown_table(name: str, relations: Mapping[str, Relation]) -> NotFound:

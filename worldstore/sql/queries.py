@@ -14,7 +14,7 @@ from worldstore.sql import failures, parsing, policy
 from worldstore.sql.bounds import bind
 from worldstore.sql.fetching import Fetcher, check_size, fetch
 from worldstore.sql.parameters import check_parameters
-from worldstore.sql.plans import Plan, Planner
+from worldstore.sql.plans import Plan, Planner, gives_one_row
 from worldstore.sql.relations import Pinned, Pins, Relation
 from worldstore.sql.result import QueryResult, SqlType
 from worldstore.sql.sandbox import Sandbox
@@ -118,7 +118,7 @@ class SqlEngine:
         policy.check_read_only(places)
         policy.check_functions(places, self._function_names, admin=role.admin)
         plan = Planner(places, self._relations[role], admin=role.admin).plan(as_written=as_written)
-        return plan, Fetcher(sql, plain_select=as_written)
+        return plan, Fetcher(sql, plain_select=as_written, one_row=gives_one_row(tree))
 
     def _pin(
         self, plan: Plan, parameters: Mapping[str, Any], pins: Pins, module: Module, caller: Caller
