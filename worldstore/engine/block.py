@@ -36,7 +36,7 @@ class Block:
         self.by_chunk: tuple[Array, Array] | None = None
         self.searches = 0
         self.low, self.high = int(entities[0]), int(entities[-1])
-        self._rows = (table.run_of(entities) or table.row_map.get_many(entities)) if lent else None
+        self._rows = (table.run_of(entities) or table.row_map.get_many(entities).astype(np.intp)) if lent else None
 
     def live_mask(self) -> Array:
         return np.ones(len(self.entities), np.bool_) if self.live is None else self.live

@@ -191,17 +191,22 @@ class Table:
                 index.remove_many(entities[changed], [column[changed] for column in old])
                 index.add_many(entities[changed], [column[changed] for column in new])
         if self.pages.is_dense(rows) and not any(column.dtype.hasobject for column in fields.values()):
-            whole = dict(zip(fields, self.gather(range(len(self)), fields), strict=True))
-            places = np.asarray(rows, np.intp)
-            for field, column in fields.items():
-                whole[field][places] = column
-            rows, fields = range(len(self)), whole
+            rows, fields = range(len(self)), self._whole_columns(np.asarray(rows, np.intp), fields)
         columns = {self.first_field + field: column for field, column in fields.items()}
         if self.chunks is not None and not fields.keys().isdisjoint(self.schema.placement.fields):
             axes, chunks = self.place_many(lambda at: fields[at] if at in fields else self.gather(rows, [at])[0])
             crossing, entered = self.chunks.move_many(rows, axes, chunks)
             self.pages.scatter(crossing, {len(self.schema.columns) - 1: entered})
         self.pages.scatter(rows, columns)
+
+    def _whole_columns(self, rows: Array, fields: dict[int, Array]) -> dict[int, Array]:
+        """Those fields of every row, once `rows` have taken the given values."""
+        whole = {}
+        for field, column in fields.items():
+            every = len(rows) == len(self)
+            whole[field] = np.empty(len(rows), column.dtype) if every else self.gather(range(len(self)), [field])[0]
+            whole[field][rows] = column
+        return whole
 
     def delete_many(self, entities: Array) -> None:
         """Delete rows that exist."""
