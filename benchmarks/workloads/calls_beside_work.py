@@ -1,10 +1,11 @@
 """Transfers in a large world while a thread queries, checkpoints, snapshots or exports it, against the same at rest."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from itertools import cycle, islice
+from itertools import count, cycle, islice, pairwise
 from pathlib import Path
 from time import perf_counter
 
@@ -19,6 +20,7 @@ from benchmarks.workloads import spawning
 from benchmarks.workloads.embedded_transfers import run_in_worldstore
 
 CALLS_PER_BATCH = 100
+CALLS_BEFORE_EXPORT = 50_000
 ROUND_SHARE = 0.5
 """A round goes on until its work ends, so whole ones would take too long."""
 
@@ -49,7 +51,7 @@ class Batches:
             run_in_worldstore(self._world, islice(self._transfers, CALLS_PER_BATCH))
             self.done += CALLS_PER_BATCH
             moments.append(perf_counter())
-        return list(np.diff(moments))
+        return [end - start for start, end in pairwise(moments)]
 
 
 def _sample(times: list[float]) -> Sample:
@@ -94,6 +96,25 @@ def _beside(work: Work, folder: Path) -> Iterator[Round]:
 
     with _large_world(folder / "busy") as (world, batches), ThreadPoolExecutor(1) as background:
         yield run
+
+
+@contextmanager
+def _beside_export(folder: Path) -> Iterator[Round]:
+    """A round is one export of a new world. In an old one, each would have to cover all the calls made in the last."""
+
+    def run(seconds: float) -> Sample:
+        if next(rounds) == 0:  # There is nothing to warm up.
+            return Sample(0)
+        with _large_world(folder / "busy") as (world, batches), ThreadPoolExecutor(1) as background:
+            batches.run_until(lambda: batches.done >= CALLS_BEFORE_EXPORT)
+            running = background.submit(_export, world, folder / "busy")
+            times = batches.run_until(running.done)
+            running.result()()
+        shutil.rmtree(folder / "busy")
+        return _sample(times)
+
+    rounds = count()
+    yield run
 
 
 def check_totals(what: str, totals: tuple[int, ...] | None) -> None:
@@ -144,13 +165,13 @@ WORKLOADS = [
         name=f"{name}-under-load",
         description=f"Durable transfers during {what} of a million entities; p99 is of a batch of {CALLS_PER_BATCH}",
         target_ratio=0.5,
-        ours=partial(_beside, work),
+        ours=side,
         peers=[Peer("worldstore, at rest", _at_rest)],
     )
-    for name, what, work in (
-        ("query", "a long query", _query),
-        ("checkpoint", "a checkpoint", _checkpoint),
-        ("snapshot", "a snapshot", _snapshot),
-        ("export", "an export", _export),
+    for name, what, side in (
+        ("query", "a long query", partial(_beside, _query)),
+        ("checkpoint", "a checkpoint", partial(_beside, _checkpoint)),
+        ("snapshot", "a snapshot", partial(_beside, _snapshot)),
+        ("export", "an export", _beside_export),
     )
 ]
