@@ -46,7 +46,8 @@ def run_apart(work: Work, task: object, stage: str, progress: Progress) -> bytes
         return None  # The program that embeds Python would start a second copy of itself.
     try:
         pipe, command = subprocess.PIPE, [sys.executable, "-P", "-c", _CHILD]
-        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True)
+        # A group of its own is spared the terminal's Ctrl-C. Not a session: Linux ignores niceness between those.
+        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, process_group=0)
     except OSError:
         return None
     reports: list[tuple[str, float, msgspec.Raw]] = [(stage, 0.0, msgspec.Raw())]
