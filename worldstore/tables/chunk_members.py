@@ -1,5 +1,6 @@
 """Which rows are in each chunk, in arrays that let NumPy move many rows at once."""
 
+from array import array
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,14 +32,15 @@ class ChunkMembers:
         self._free: list[int] = []
         """Empty bins. They keep their room."""
         self._top = 0
-        self._use_pool(np.empty(0, _ROW))
+        self._new_pool(0)
         self._use_bounds(np.zeros((3, 0), np.int64))
         self._places: Array = np.empty(0, np.int32)
         """Where each row is in the pool, so that leaving a crowded chunk is quick."""
         self.reserve(0, 0)
 
-    def _use_pool(self, pool: Array) -> None:
-        self._pool, self._pool_view = pool, pool.data
+    def _new_pool(self, size: int) -> None:
+        self._pool_view = array("i", [0]) * size  # which is quicker to slice than a memoryview
+        self._pool: Array = np.frombuffer(self._pool_view, _ROW)
 
     def _use_bounds(self, bounds: Array) -> None:
         self._bounds = bounds
@@ -58,6 +60,18 @@ class ChunkMembers:
     def rows_in(self, bins: Iterable[int | None]) -> Array:
         pool, starts, ends = self._pool_view, self._start_view, self._end_view
         return np.frombuffer(b"".join([pool[starts[bin] : ends[bin]] for bin in bins if bin is not None]), _ROW)
+
+    def rows_in_strips(self, strips: range, depth: int) -> Array:
+        """The rows of `depth` chunks from each of these on."""
+        pool, starts, ends, find = self._pool_view, self._start_view, self._end_view, self.bins.get
+        rows = pool[:0]
+        for chunk in strips:
+            stop = chunk + depth
+            while chunk < stop:
+                if (bin := find(chunk)) is not None:
+                    rows += pool[starts[bin] : ends[bin]]
+                chunk += 1
+        return np.frombuffer(rows, _ROW)
 
     def enter(self, row: int, chunk: int) -> None:
         bin = self.bins.get(chunk)
@@ -153,7 +167,7 @@ class ChunkMembers:
             needed[bins] += counts
             moving = np.arange(len(self.bins) + len(self._free))
             rooms, self._top = _room_for(needed[moving]), 0
-            self._use_pool(np.empty(int(rooms.sum()) * 3 // 2 + 64, _ROW))
+            self._new_pool(int(rooms.sum()) * 5 // 4 + 64)
         sizes = self._ends[moving] - self._starts[moving]
         limits = self._top + np.cumsum(rooms)
         starts = limits - rooms

@@ -131,10 +131,7 @@ class ChunkTree:
         strip, last = corner >> grid.AXIS_BITS, opposite >> grid.AXIS_BITS
         members, depth = self._members, high_z - low_z + 1
         if depth > 0 and (last - strip + 1) * depth <= FEW_CHUNKS:
-            chunks: list[int] = []
-            for first in range(corner, opposite + 1, 1 << grid.AXIS_BITS):
-                chunks += range(first, first + depth)
-            return members.rows_in(map(members.bins.get, chunks))
+            return members.rows_in_strips(range(corner, opposite + 1, 1 << grid.AXIS_BITS), depth)
         found: list[int] = []
         while strip <= last and depth > 0:
             before = len(found)
