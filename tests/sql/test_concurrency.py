@@ -1,10 +1,14 @@
+import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 import worldstore as ws
-from worldstore.sql import SqlEngine, fetching
+from worldstore.sql import SqlEngine, fetching, sandbox
 
 
 def test_each_query_sees_one_state_beside_a_writer(new_game):
@@ -76,3 +80,20 @@ def test_closing_interrupts_a_running_query(game, refusal, monkeypatch):
         assert running.result().code == "query_interrupted"
     with pytest.raises(ws.UsageError):
         engine.query("select 1", admin=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.nice(0) == 19, reason="needs threads that can be nicer than this one")
+def test_duckdbs_threads_give_way_and_the_callers_does_not(new_game):
+    def niceness():
+        found = {}
+        for task in Path("/proc/self/task").iterdir():
+            with suppress(ProcessLookupError):
+                found[task.name] = os.getpriority(os.PRIO_PROCESS, int(task.name))
+        return found
+
+    game, own = new_game(), os.nice(0)
+    before = niceness()
+    game.admin("select sum(range) from range(10)")
+    started = [value for task, value in niceness().items() if task not in before]
+    assert os.nice(0) == own
+    assert max(started) == min(19, own + sandbox.WORKER_NICENESS)

@@ -1,8 +1,11 @@
 """A DuckDB instance that has no files, extensions or settings to change, and lends each query a connection."""
 
+import os
+import sys
 import threading
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
 INTERRUPT_INTERVAL_SECONDS = 0.01
 MAX_TIMEOUT_MS = 2**31 - 1
 MAX_IDLE_CONNECTIONS = 32
+WORKER_NICENESS = 10
 
 
 def knows_internals() -> bool:
@@ -124,6 +128,30 @@ class Sandbox:
 
 
 def _open(limits: Limits) -> "DuckDBPyConnection":
+    """DuckDB starts a thread for each core, which would crowd out the writer. So on Linux they give way to it.
+
+    There, a thread has the niceness of the one that started it, and cannot lower it again.
+    """
+    if sys.platform != "linux":
+        return _connect(limits)
+    outcome: Future[DuckDBPyConnection] = Future()
+
+    def connect() -> None:
+        with suppress(OSError):
+            os.nice(WORKER_NICENESS)
+        try:
+            outcome.set_result(_connect(limits))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    try:
+        threading.Thread(target=connect, name="worldstore-sql", daemon=True).start()
+    except RuntimeError:  # Python is exiting, or out of threads.
+        return _connect(limits)
+    return outcome.result()
+
+
+def _connect(limits: Limits) -> "DuckDBPyConnection":
     import duckdb
 
     database = duckdb.connect(
