@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import worldstore as ws
-from worldstore.engine import column_checks
+from worldstore.engine import column_checks, neighbours
 from worldstore.tables import chunk_members, grid, pages
 from worldstore.tables.chunk_tree import ChunkTree
 from worldstore.tables.row_map import RowMap
@@ -120,3 +120,12 @@ def test_the_members_of_chunks_equal_a_dict(seed):
         assert members.bins.keys() == set(homes.values())
         found = [(row, chunk) for chunk, bin in members.bins.items() for row in members.rows_in([bin]).tolist()]
         assert sorted(found) == sorted(homes.items())
+
+
+@pytest.mark.parametrize("axes", [2, 3])
+@pytest.mark.parametrize("scale", [1e-170, 1e-158, 1, 1e90])
+def test_comparing_squares_equals_comparing_lengths_to_the_last_bit(axes, scale):
+    center, *points = np.random.default_rng(0).normal(size=(60, axes)) * scale
+    lengths = neighbours.lengths(points - center)
+    for radius in (0, 1e200, np.inf, *lengths, *np.nextafter(lengths, 0), *np.nextafter(lengths, np.inf)):
+        assert np.array_equal(neighbours.close_to(center, float(radius), np.array(points)), lengths <= radius)

@@ -1,11 +1,17 @@
 """Which points are close to which centers, for many centers at once."""
 
+import math
+import struct
+from collections.abc import Sequence
+from functools import lru_cache
+
 import numpy as np
 
 from worldstore.declare.arrow_form import Array
 from worldstore.errors import LimitExceeded
 
 _CELL_BITS = 24
+_PACK = {axes: struct.Struct(f"{axes}d").pack for axes in (2, 3)}
 
 
 def lengths(offsets: Array) -> Array:
@@ -16,6 +22,27 @@ def lengths(offsets: Array) -> Array:
         squares += offsets[:, 2]
     found: Array = np.sqrt(squares)
     return found
+
+
+def close_to(center: Sequence[float], radius: float, points: Array) -> Array:
+    """`lengths(points - center) <= radius`, quicker for few points, since nothing is broadcast. It uses up `points`."""
+    flat = points.ravel()
+    flat -= np.frombuffer(_PACK[len(center)](*center) * len(points))
+    flat *= flat
+    squares = flat[::3] + flat[1::3] + flat[2::3] if len(center) == 3 else flat[::2] + flat[1::2]
+    close: Array = squares <= _greatest_square(radius)
+    return close
+
+
+@lru_cache(256)
+def _greatest_square(radius: float) -> Array:
+    """The greatest number whose rounded root is at most `radius`."""
+    square = radius * radius
+    while math.sqrt(square) > radius:
+        square = math.nextafter(square, 0)
+    while square < math.inf and math.sqrt(above := math.nextafter(square, math.inf)) <= radius:
+        square = above
+    return np.array(square)
 
 
 def close_pairs(centers: Array, radii: Array, points: Array, limit: int) -> tuple[Array, Array]:

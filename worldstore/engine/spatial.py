@@ -14,7 +14,7 @@ from worldstore.declare.types import FloatType
 from worldstore.engine import away, kinds
 from worldstore.engine.block_search import points_in
 from worldstore.engine.column_checks import ascending
-from worldstore.engine.neighbours import close_pairs, lengths
+from worldstore.engine.neighbours import close_pairs, close_to, lengths
 from worldstore.engine.overlay import Overlay
 from worldstore.engine.read_options import check_label, is_whole
 from worldstore.engine.write_set import WriteSet
@@ -69,9 +69,7 @@ class Space:
         # No candidate is hidden or has moved, so only the hits need their ids fetched.
         point, radius = self.point(center), _radius(radius)
         rows = tree.rows_in_rectangle(*self._rectangle(point, point, radius)).astype(np.intp)
-        points = tree.points.take(rows, 0)
-        points -= point
-        return _in_id_order(tree.entities[rows[lengths(points) <= radius]])
+        return _in_id_order(tree.entities[rows[close_to(point, radius, tree.points.take(rows, 0))]])
 
     def overlapping(self, center: Any, radius: float) -> list[int]:
         radius = _radius(radius)
