@@ -12,6 +12,8 @@ from worldstore.storage.data_folder import DataFolder, as_storage_error
 from worldstore.storage.files import Files
 from worldstore.storage.segment import list_segments, segment_path
 
+_EXTRA_NICENESS = 5
+"""Beyond that of any child. Unlike a compaction, an export need not keep up with the calls."""
 _IN_THIS_PROCESS = "fsspec+"
 """Such a file system may be in memory, or be one that this program has registered."""
 
@@ -35,5 +37,6 @@ def export_beside_writer(
 
 
 def _export(task: bytes, progress: Progress) -> Exported:
+    os.nice(_EXTRA_NICENESS)
     data, target, last_tx = msgspec.json.decode(task, type=tuple[bytes, bytes, int])
     return Exporter(Files(), Path(os.fsdecode(data)), os.fsdecode(target)).export(progress, last_tx)
