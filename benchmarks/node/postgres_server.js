@@ -1,4 +1,4 @@
-// A peer for transfers: node postgres_server.js PORT
+// A peer for transfers: node postgres_server.js PORT POOL_SIZE
 "use strict";
 
 const { Pool } = require("pg");
@@ -17,7 +17,7 @@ const DEFINITION = `
     IF NOT FOUND THEN RAISE 'unknown_account or insufficient_funds'; END IF;
   END $$`;
 
-const max = Number(process.env.POOL ?? 16);
+const max = Number(process.argv[3]);
 const pool = new Pool({ host: "127.0.0.1", port: process.argv[2], user: "bench", database: "postgres", max, idleTimeoutMillis: 0 });
 
 pool.query(DEFINITION).then(() => {

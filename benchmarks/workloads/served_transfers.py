@@ -76,7 +76,9 @@ def _node_and_postgres(skew: Skew, folder: Path) -> Iterator[Round]:
             ANALYZE account
             """
         )
-        with running_server([*command, str(database.port)]) as port:
+        # The best of 4 to 64 on two cores. With hot rows, more connections only queue for locks.
+        pool_size = 16 if skew is None else 4
+        with running_server([*command, str(database.port), str(pool_size)]) as port:
             load = _http_load(port, "unchecked", skew)
             yield load.run
         balances = list(map(int, database.run("SELECT balance FROM account ORDER BY id").split()))
