@@ -8,7 +8,15 @@ from worldstore.server.reply_schemas import SCHEMAS, Schema, json_content, outco
 CALL_PREFIX = "/v1/call/"
 BATCH_PATH = "/v1/batch"
 
-_ADMIN_PATHS = ("/v1/log", "/v1/explain", "/v1/snapshots", "/v1/snapshots/{name}", "/v1/jobs", "/v1/jobs/{id}")
+_ADMIN_PATHS = (
+    "/v1/log",
+    "/v1/entities/{id}/history",
+    "/v1/explain",
+    "/v1/snapshots",
+    "/v1/snapshots/{name}",
+    "/v1/jobs",
+    "/v1/jobs/{id}",
+)
 _TOKEN: list[dict[str, list[str]]] = [{"bearer": []}]
 _BEARER = {"type": "http", "scheme": "bearer", "description": "The admin token, or one from POST /v1/identity."}
 _IDEMPOTENCY_KEY = {

@@ -27,9 +27,14 @@ async def schema(asker: Asker) -> Response:
 @router.get("/v1/entities/{id}", responses=replies(json_content("Entity"), 404))
 async def entity(asker: Asker, id: str) -> Response:
     """An entity, with the components that the caller may see."""
-    if not _ENTITY_ID.fullmatch(id):
-        raise InvalidArguments("wrong_type", f"An entity id is a whole number, not {quote(id)}.")
-    return await asker.read(lambda: asker.access.entity(int(id)))
+    return await asker.read(lambda: asker.access.entity(_entity_id(id)))
+
+
+@router.get("/v1/entities/{id}/history", responses=replies(json_content("EntityHistory"), 403, 404))
+async def entity_history(asker: Asker, id: str, after: Annotated[int, Query(ge=0)] = 0, limit: Limit = 20) -> Response:
+    """The recent transactions that changed an entity's components, newest first. For the admin only."""
+    check_admin(asker.caller, "read an entity's history")
+    return await asker.read(lambda: asker.services.gateway.entity_history(_entity_id(id), after, limit))
 
 
 @router.get("/v1/near", responses=replies(json_content("Near"), 404))
@@ -81,6 +86,12 @@ async def explain(
     """Every resolved value of an archetype, with the file and line that set it. For the admin only."""
     check_admin(asker.caller, "see how an archetype resolves")
     return await asker.read(lambda: asker.services.gateway.world.explain(archetype))
+
+
+def _entity_id(text: str) -> int:
+    if not _ENTITY_ID.fullmatch(text):
+        raise InvalidArguments("wrong_type", f"An entity id is a whole number, not {quote(text)}.")
+    return int(text)
 
 
 def _center(dimensions: int, x: float, y: float | None, z: float | None) -> list[float]:

@@ -110,12 +110,9 @@ _REDUCER = record(
     arguments_schema=_OBJECT,
     result_schema=_OBJECT,
 )
+_HEADING = {"tx": _COUNT, "time": _TIME, "caller": _IDENTITY, "reducer": _TEXT, "arguments": _nullable(_OBJECT)}
 _TRANSACTION = record(
-    tx=_COUNT,
-    time=_TIME,
-    caller=_IDENTITY,
-    reducer=_TEXT,
-    arguments=_nullable(_OBJECT),
+    **_HEADING,
     code_hash=_TEXT,
     seed=_nullable(_TEXT),
     changed=_map(_COUNT),
@@ -183,6 +180,9 @@ SCHEMAS: dict[str, Schema] = {
         parent=_nullable(_ENTITY_ID),
         components=_map(_OBJECT),
         tx=_COUNT,
+    ),
+    "EntityHistory": record(
+        tx=_COUNT, after=_COUNT, transactions=_array(record(**_HEADING, changes=_map(_nullable(_OBJECT))))
     ),
     "Near": record(
         tx=_COUNT,

@@ -59,7 +59,7 @@ class LogReader:
 
     def groups(self, span: Span, first_tx: int, last_tx: int, group_bytes: int) -> Iterator[list[Any]]:
         """Records, in lists that took about that much of the log. Their nested cells and keys are lists."""
-        codec = CommitCodec({table.id: reflected_table(table) for table in span.header.schema.tables})
+        codec = _codec(span)
         segment, frames = self._frames(span, first_tx, min(last_tx, span.last_tx))
         group: list[Any] = []
         start = 0
@@ -71,6 +71,14 @@ class LogReader:
             if group and (frame.end - start >= group_bytes or frame is frames[-1]):
                 yield group
                 group = []
+
+    def frames_backwards(self, span: Span, first_tx: int) -> Iterator[tuple[int, list[Any]]]:
+        """The size and the records of each frame, from the span's last back to `first_tx`. Cells are as in `groups`."""
+        codec = _codec(span)
+        segment, frames = self._frames(span, first_tx, span.last_tx)
+        for frame in reversed(frames):
+            records = codec.decode_unfrozen(segment.payload(frame))
+            yield frame.end - frame.offset, [record for record in records if first_tx <= record.tx <= span.last_tx]
 
     def last_tx_by(self, time: int) -> int | None:
         """The last transaction at or before `time`. Commit times never decrease, so this bisects."""
@@ -110,6 +118,10 @@ def vouched_for(files: Files, folder: Path) -> tuple[str, int] | None:
     if manifest.newest_segment not in list_segments(files, folder):
         return manifest.world_id, manifest.durable_tx
     return manifest.world_id, max(manifest.durable_tx, Segment(files, folder, manifest.newest_segment).last_mark())
+
+
+def _codec(span: Span) -> CommitCodec:
+    return CommitCodec({table.id: reflected_table(table) for table in span.header.schema.tables})
 
 
 def _first_time(segment: Segment, frame: Frame) -> int:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from worldstore.declare.config import Config
 from worldstore.engine.caller import Caller
+from worldstore.engine.column_checks import as_entity
 from worldstore.engine.engine import Engine
 from worldstore.engine.idempotency import RequestKey, fingerprint
 from worldstore.engine.memory import TableMemory, table_memory
@@ -20,6 +21,7 @@ from worldstore.storage.files import Files
 from worldstore.world import reads
 from worldstore.world.access import Access
 from worldstore.world.calls import bind_all, check_identified, split_call
+from worldstore.world.entity_history import read_entity_history
 from worldstore.world.history import History
 from worldstore.world.redaction import redact
 from worldstore.world.world import World
@@ -192,6 +194,11 @@ class Gateway:
         """For the admin only."""
         self._check_stored()
         return self.world.log(after=after, limit=limit)
+
+    def entity_history(self, entity: int, after: int, limit: int) -> dict[str, Any]:
+        """For the admin only."""
+        self._check_stored()
+        return read_entity_history(self._engine, as_entity(entity), after, limit)
 
     def _check_stored(self) -> None:
         if self.data_folder is None:

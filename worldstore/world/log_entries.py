@@ -65,27 +65,36 @@ def _page(ranges: list[tuple[int, int]], after: int | None, count: int) -> list[
     return sorted(page)
 
 
-def _declared(schema: StoredSchema) -> dict[int, TableSchema]:
+def declared_tables(schema: StoredSchema) -> dict[int, TableSchema]:
     return {table.id: reflected_table(table) for table in schema.tables if not table.name.startswith("_")}
 
 
+def heading_of(engine: Engine, record: Commit | Rebase) -> Entry:
+    """When a transaction was, and who called what."""
+    commit = _as_commit(record)
+    caller = commit.caller.hex() if commit.caller else str(ADMIN)
+    return _entry(engine, commit.tx, commit.time, caller, commit.reducer, commit.arguments)
+
+
+def _as_commit(record: Commit | Rebase) -> Commit:
+    if isinstance(record, Rebase):
+        return Commit(record.tx, record.time, None, record.reducer, {"source": record.reason}, b"", [])
+    return record
+
+
 def _logged(engine: Engine, timeline: Timeline, span: Span, first_tx: int, last_tx: int) -> Iterator[Entry]:
-    tables = _declared(span.header.schema)
+    tables = declared_tables(span.header.schema)
     events_id = next(table.id for table in span.header.schema.tables if table.name == "_events")
-    for commit in timeline.log.records(span, first_tx, last_tx):
-        if isinstance(commit, Rebase):
-            commit = Commit(commit.tx, commit.time, None, commit.reducer, {"source": commit.reason}, b"", [])
+    for commit in map(_as_commit, timeline.log.records(span, first_tx, last_tx)):
         changed: Counter[str] = Counter()
         for id, count in [*((row[0], 1) for row in commit.rows), *((c.table, len(c.entities)) for c in commit.columns)]:
             if id in tables:
                 changed[tables[id].name] += count
-        caller, seed = commit.caller.hex() if commit.caller else str(ADMIN), commit.seed and commit.seed.hex()
-        entry = _entry(engine, commit.tx, commit.time, caller, commit.reducer, commit.arguments)
         rows = (_change(tables[id], key, cells) for id, key, cells in commit.rows if id in tables)
         events = (cells for id, _, cells in commit.rows if cells and id == events_id)
-        yield entry | {
+        yield heading_of(engine, commit) | {
             "code_hash": commit.code_hash.hex(),
-            "seed": seed,
+            "seed": commit.seed and commit.seed.hex(),
             "changed": dict(changed),
             "changes": list(islice(rows, MAX_LISTED_CHANGES)),
             "events": _events(events),
@@ -105,7 +114,7 @@ def _archived(engine: Engine, timeline: Timeline, part: Part, first_tx: int, las
         today = Today.of(state)
     shown = {table.name for table in part.heading.schema.tables if today.shows(Era(table, part.heading.migrated_tx))}
     for table in (
-        table for table in _declared(part.heading.schema).values() if table.name in shown & part.files.keys()
+        table for table in declared_tables(part.heading.schema).values() if table.name in shown & part.files.keys()
     ):
         changes = between(timeline.archive.read(part, table.name), first_tx - 1, last_tx)
         found = np.unique(changes["tx"].to_numpy(), return_index=True, return_counts=True)
