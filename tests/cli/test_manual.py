@@ -33,7 +33,7 @@ def run_examples(page, monkeypatch):
 
 
 def flags(command):
-    own = {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
+    own = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts) if flag.startswith("--")}
     return own.union(*map(flags, getattr(command, "commands", {}).values()))
 
 

@@ -1,13 +1,16 @@
 """`serve`, and the commands that it suggests."""
 
+import os
 import re
 import shutil
 import signal
 import socket
+import subprocess
+from itertools import takewhile
 
 import pytest
 
-from tests.cli.running import ROOT, TIMEOUT_SECONDS, run, run_process, serving
+from tests.cli.running import PROGRAM, ROOT, TIMEOUT_SECONDS, environment, run, run_process, serving
 
 needs_curl = pytest.mark.skipif(shutil.which("curl") is None, reason="curl is not installed")
 
@@ -76,3 +79,21 @@ def test_a_port_in_use_is_named_and_the_folder_is_given_up(world):
     assert (refused.status, refused.out) == (1, "")
     assert f"Port {port} " in refused.err
     assert not (world / "data/holder.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("on_terminal", "flags", "signs_in"),
+    [(True, [], True), (False, [], False), (False, ["--sign-in-link"], True), (True, ["--no-sign-in-link"], False)],
+)
+def test_the_consoles_link_has_the_token_on_a_terminal_and_not_in_a_log(world, on_terminal, flags, signs_in):
+    ours, theirs = os.openpty() if on_terminal else os.pipe()
+    command = [*PROGRAM, "serve", "--world", world, "--port", "0", *flags]
+    variables = environment(WORLDSTORE_ADMIN_TOKEN="the secret&more")
+    with subprocess.Popen(command, stdout=theirs, env=variables) as process, os.fdopen(ours) as output:
+        os.close(theirs)
+        try:
+            banner = "".join(takewhile(lambda line: "Ctrl-C" not in line, output))
+        finally:
+            process.kill()
+    assert re.search(r"Console.*: http://127.0.0.1:\d+/", banner)
+    assert ("/#token=the+secret%26more\n" in banner, "secret" in banner) == (signs_in, signs_in)

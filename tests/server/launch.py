@@ -33,11 +33,15 @@ def open_world(folder, source="arena", **settings):
         return ws.World.open(".", folder / "data")
     if source == "farm":
         return ws.World.open("worldstore/templates/minimal", folder / "data")
+    if source == "folder":
+        return ws.World.open(folder, folder / "data")
     if source == "memory":
         return ws.World.memory(arena.module(**settings))
     return ws.World(Runtime(arena.module(**settings), folder / "data", None, None, SteeredFiles(folder)), ADMIN_CALLER)
 
 
 if __name__ == "__main__":
-    with open_world(Path(sys.argv[1]), **json.loads(sys.argv[2])) as world:
-        serve(world, port=0, on_ready=lambda url: print(url, flush=True))
+    options = json.loads(sys.argv[2])
+    port = options.pop("port", 0)
+    with open_world(Path(sys.argv[1]), **options) as world:
+        serve(world, port=port, on_ready=lambda url: print(url, flush=True))

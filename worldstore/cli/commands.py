@@ -120,6 +120,9 @@ def serve(
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8000,
     watch: Annotated[bool, Option("--watch", help="Reload code, archetypes and CSV files when they change.")] = False,
+    sign_in_link: Annotated[
+        bool | None, Option(help="Put the admin token in the console's link. By default, only on a terminal.")
+    ] = None,
     world: WorldFolder = None,
     data: DataFolder = None,
 ) -> None:
@@ -127,7 +130,7 @@ def serve(
     from worldstore.cli.serving import serve_folder
 
     with reporting(serving=True):
-        serve_folder(world, data, host, port, watch=watch)
+        serve_folder(world, data, host, port, watch=watch, sign_in_link=sign_in_link)
 
 
 @app.command()

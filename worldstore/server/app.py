@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 from worldstore.engine.caller import ANONYMOUS, Caller
 from worldstore.errors import InvalidArguments, Unauthorized, quote
 from worldstore.server.api import build_api
+from worldstore.server.console.pages import console_response, is_console
 from worldstore.server.failures import BadRequest, ShuttingDown, WrongMethod, as_error
 from worldstore.server.json_input import decode_json
 from worldstore.server.live.socket import PATH as LIVE_PATH
@@ -41,6 +42,8 @@ class App:
                     await send_json(send, 200, reply)
             elif scope["path"] == LIVE_PATH:
                 raise BadRequest("invalid_handshake", f"{LIVE_PATH} is a WebSocket.")
+            elif is_console(scope["path"]):
+                await console_response(scope["method"], scope["path"], headers)(scope, receive, send)
             else:
                 if scope["path"] not in _OPEN_PATHS:
                     check_may_read(caller, self._services.gateway.config.limits)

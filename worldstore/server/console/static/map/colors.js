@@ -1,0 +1,22 @@
+import { session } from "../session.js";
+
+const GOLDEN_ANGLE = 137.508;
+const LIGHTNESSES = [0.64, 0.72, 0.57];
+
+/** Neighbours in the schema's list get hues that are far apart. Each reads well on light and on dark. */
+export function archetypeColor(archetype) {
+  const at = session.schema.archetypes.indexOf(archetype);
+  return at < 0 ? "#8a94a3" : `oklch(${LIGHTNESSES[at % 3]} 0.15 ${(250 + at * GOLDEN_ANGLE) % 360})`;
+}
+
+/** From the emptiest cell to the fullest, as red, green and blue. */
+export const DENSITY_RAMPS = {
+  light: [[205, 236, 226], [84, 187, 178], [34, 113, 168], [38, 38, 108]],
+  dark: [[22, 50, 66], [22, 116, 124], [86, 196, 140], [246, 238, 140]],
+};
+
+export function rampColor(ramp, share) {
+  const place = share * (ramp.length - 1);
+  const low = Math.min(Math.floor(place), ramp.length - 2);
+  return ramp[low].map((from, channel) => from + (ramp[low + 1][channel] - from) * (place - low));
+}
