@@ -5,7 +5,6 @@ error, throws, breaks the content security policy, or asks anything of another a
 """
 
 import re
-from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -72,7 +71,8 @@ def visit(browser):
         context.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
         page = context.new_page()
         if admin:
-            page.goto(f"{server.url}/#{urlencode({'token': server.admin_token})}")
+            page.goto(f"{server.url}/console/icon.svg")
+            page.evaluate("(token) => sessionStorage.setItem('worldstore.token', token)", server.admin_token)
         page.goto(f"{server.url}/{route}")
         expect(page.locator("#account .badge")).to_have_text("Admin" if admin else "Public")
         return page
