@@ -16,7 +16,8 @@ COLOURS = {True: "#2a7f62", False: "#c8553d", None: "#8a8f98"}
 
 def to_markdown(rows: list[dict[str, Any]]) -> str:
     lines = ["| Work | worldstore | Peer | Its rate | Ratio | Target |", "| --- | ---: | --- | ---: | ---: | ---: |"]
-    for row in rows:
+    # Those against other stores come before those against worldstore itself.
+    for row in sorted(rows, key=lambda row: row["peers"][0]["name"].startswith("worldstore")):
         target = "" if row["target"] is None else f"{row['target']:.2g}x{', **missed**' * (row['met'] is False)}"
         ratio = "" if row["ratio"] is None else f"{rate(row['ratio'])}x"
         first, *others = sorted(row["peers"], key=lambda peer: peer["name"] != row["ratio_to"])
