@@ -65,6 +65,8 @@ def test_packed_entries_equal_the_tree(parts, key, monkeypatch):
         if together:
             packed.remove_many(*as_columns(before))
             packed.add_many(*as_columns(after))
+        for cell in {*parts[0][2]} - {None}:
+            assert packed.names(cell) == plain.names(cell) == any(row[0] == cell for row in rows.values())
         spans = [Span.of(()), Span.of(any_cells()), *(Span(any_bound(), any_bound()) for _ in range(4))]
         for span in spans:
             for reverse in (False, True):

@@ -28,7 +28,7 @@ def despawned_among(work: WriteSet, entities: Array) -> Array:
 def rows_naming(work: WriteSet, reference: Reference, entities: Sequence[int]) -> list[tuple[int, Cell]]:
     """The entity named, and the key, of each row whose `reference` is one of `entities`, which are distinct."""
     table, index = reference.table, reference.index
-    if not len(table) and table not in work.writes:
+    if table not in work.writes and not (index.names(entities[0]) if len(entities) == 1 else len(table)):
         return []
     if len(entities) < MIN_COLUMN_ROWS or work.count(table) > ENTRIES_PER_SEARCH * len(entities):
         return [(entity, key) for entity in entities for key in work.scan(table, index, Span.of([entity]))]

@@ -150,6 +150,13 @@ class Index:
             return entries.keys(span.low, span.high, reverse=reverse)
         return self._backwards(span) if reverse else iter(entries.keys(span.low, span.high))
 
+    def names(self, cell: Cell) -> bool:
+        """Whether an entry starts with `cell`. It is several times quicker than a scan that finds nothing."""
+        try:
+            return bool(self._entries.minKey((cell,))[0] == cell)
+        except ValueError:
+            return False
+
     def _backwards(self, span: Span) -> Iterator[Cells]:
         # The tree's leaves only link forwards, and indexing from the end of a range counts all of it first.
         entries = self._entries

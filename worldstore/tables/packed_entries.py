@@ -77,6 +77,16 @@ class PackedEntries:
                 parts = [column[start:stop] for column in leaf]
                 yield from zip(*(map(reversed, parts) if reverse else parts))  # noqa: B905
 
+    def minKey(self, low: Cells) -> Cells:
+        """As a B-tree's, for a `low` that is no longer than an entry."""
+        number = bisect_right(self._fences, low)
+        leaf = self._leaves[number]
+        if (start := _matching(leaf, low)[0]) < len(leaf[0]):
+            return tuple([column[start] for column in leaf])
+        if number == len(self._fences):
+            raise ValueError(low)
+        return _first(self._leaves[number + 1])
+
     def _split(self, number: int) -> None:
         leaf = self._leaves[number]
         half = len(leaf[0]) // 2
