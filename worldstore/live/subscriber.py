@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Subscribed:
-    """Its `rows` are all inserts."""
+    """Its `rows` are all inserts. `id` is whatever the adapter knows the request by."""
 
-    id: int
+    id: Any
     tx: int
     rows: Delta
 

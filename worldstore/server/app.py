@@ -1,22 +1,24 @@
 """The ASGI application. It names the caller, serves calls itself, passes the rest to FastAPI, and sends every error."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import parse_qsl
 
 from starlette.types import Receive, Scope, Send
 
 from worldstore.engine.caller import ANONYMOUS, Caller
-from worldstore.errors import InvalidArguments, Unauthorized, quote
+from worldstore.errors import InvalidArguments, quote
+from worldstore.server.adapters import Adapter
 from worldstore.server.api import build_api
 from worldstore.server.console.pages import console_response, is_console
 from worldstore.server.failures import BadRequest, ShuttingDown, WrongMethod, as_error
 from worldstore.server.json_input import decode_json
-from worldstore.server.live.socket import PATH as LIVE_PATH
+from worldstore.server.live.native import PATH as LIVE_PATH
 from worldstore.server.openapi import BATCH_PATH, CALL_PREFIX
 from worldstore.server.replies import SEND_AT_ONCE, encode_json, send_error, send_json
 from worldstore.server.services import Services
-from worldstore.server.tokens import check_may_read
+from worldstore.server.tokens import bearer_token, check_may_read
 from worldstore.world.calls import check_identified
 
 _OPEN_PATHS = ("/v1/ping", "/v1/health", "/v1/identity")
@@ -24,16 +26,21 @@ _OPEN_PATHS = ("/v1/ping", "/v1/health", "/v1/identity")
 
 
 class App:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, adapters: Sequence[Adapter]) -> None:
+        self._adapters = adapters
+        self._mounted = tuple(prefix for adapter in adapters for prefix in adapter.prefixes)
         self._services = services
         self._api = build_api(services)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith(self._mounted):
+            await next(each for each in self._adapters if scope["path"].startswith(each.prefixes))(scope, receive, send)
+            return
         caller = ANONYMOUS
         try:
             headers = dict(scope["headers"])
             if b"authorization" in headers:
-                caller = self._identify(headers[b"authorization"])
+                caller = self._services.tokens.caller(bearer_token(headers[b"authorization"]))
             if b"content-length" in headers:
                 self._services.bodies.check_size(int(headers[b"content-length"].lstrip(b"0") or 0))
             if scope["path"].startswith(CALL_PREFIX) or scope["path"] == BATCH_PATH:
@@ -52,12 +59,6 @@ class App:
             await send_error(send, ShuttingDown(), caller)
         except Exception as cause:
             await send_error(send, as_error(cause), caller)
-
-    def _identify(self, authorization: bytes) -> Caller:
-        scheme, _, token = authorization.partition(b" ")
-        if scheme.lower() != b"bearer":
-            raise Unauthorized("invalid_token", "The Authorization header must be 'Bearer <token>'.")
-        return self._services.tokens.caller(token.lstrip())
 
     async def _call(self, scope: Scope, receive: Receive, caller: Caller, raw_key: bytes | None) -> dict[str, Any]:
         """Not a FastAPI route, because FastAPI's work for one request costs several times what a call does."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import httptools
@@ -12,8 +12,8 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from worldstore.declare.config import Limits
 from worldstore.engine.caller import ANONYMOUS
 from worldstore.errors import Error
+from worldstore.server.adapters import Endpoint
 from worldstore.server.failures import BadRequest, HeadersTooLarge, RequestTimeout, error_to_json
-from worldstore.server.live.socket import PATH as LIVE_PATH
 from worldstore.server.replies import SEND_AT_ONCE, encode_json
 
 IDLE_SECONDS = 75
@@ -27,9 +27,9 @@ _SUCCESS = b"HTTP/1.1 200 OK\r\n%bcontent-type: application/json\r\ncontent-leng
 class Connection(HttpToolsProtocol):
     """The server calls `check_deadline` now and then, which costs a request less than a timer of its own."""
 
-    def __init__(self, limits: Limits, **uvicorn_options: Any) -> None:
+    def __init__(self, limits: Limits, endpoints: Sequence[Endpoint], **uvicorn_options: Any) -> None:
         super().__init__(**uvicorn_options)
-        self._limits = limits
+        self._limits, self._endpoints = limits, endpoints
         self._close_at = time.monotonic() + limits.request_seconds
         self._receiving = False
         self._refused = False
@@ -85,7 +85,8 @@ class Connection(HttpToolsProtocol):
 
     def _should_upgrade(self) -> bool:
         """Anything else is answered as HTTP."""
-        wanted = self.url.partition(b"?")[0] == LIVE_PATH.encode() and self.parser.get_method() == b"GET"
+        path = self.url.partition(b"?")[0].decode("latin-1")
+        wanted = any(each.takes(path) for each in self._endpoints) and self.parser.get_method() == b"GET"
         return wanted and super()._should_upgrade() and not self._owes_a_reply()
 
     def on_body(self, body: bytes) -> None:

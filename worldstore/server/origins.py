@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
+from worldstore.errors import Forbidden, quote
 
-def with_cors(app: ASGIApp, origins: Sequence[str]) -> ASGIApp:
+
+def with_cors(app: ASGIApp, origins: Sequence[str], exposed_headers: Sequence[str]) -> ASGIApp:
     """With none, no reply has a CORS header, and a browser shows other pages nothing."""
     if not origins:
         return app
@@ -15,15 +17,13 @@ def with_cors(app: ASGIApp, origins: Sequence[str]) -> ASGIApp:
         allow_origins=origins,
         allow_methods=("GET", "HEAD", "POST", "DELETE"),
         allow_headers=("authorization", "content-type", "idempotency-key"),
-        expose_headers=("worldstore-tx", "location", "retry-after"),
+        expose_headers=("worldstore-tx", "location", "retry-after", *exposed_headers),
     )
 
 
-def is_allowed(origin: str | None, host: str | None, origins: Sequence[str]) -> bool:
-    """For WebSockets, to which browsers apply no CORS. Other clients send no origin."""
-    return (
-        origin is None
-        or origin in origins
-        or "*" in origins
-        or origin.partition("://")[2].lower() == (host or "").lower()
-    )
+def check_allowed(origin: str | None, host: str | None, origins: Sequence[str]) -> None:
+    """For what browsers send without asking first, such as a WebSocket's handshake. Other clients send no origin."""
+    if origin is None or origin in origins or "*" in origins:
+        return
+    if origin.partition("://")[2].lower() != (host or "").lower():
+        raise Forbidden("forbidden_origin", f"Pages of {quote(origin)} may not connect (limits.cors_origins).")

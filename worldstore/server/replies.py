@@ -31,7 +31,10 @@ async def send_error(send: Send, error: Error, caller: Caller) -> None:
     reply: dict[str, Any] = {"error": error_to_json(error, caller)}
     if error.index is not None:
         reply["index"] = error.index
-    headers = _HEADERS_BY_STATUS.get(error.status, [])
+    await send_json(send, error.status, encode_json(reply), headers_for(error))
+
+
+def headers_for(error: Error) -> list[Header]:
     if isinstance(error, WrongMethod):
-        headers = [(b"allow", error.allowed.encode())]
-    await send_json(send, error.status, encode_json(reply), headers)
+        return [(b"allow", error.allowed.encode())]
+    return _HEADERS_BY_STATUS.get(error.status, [])

@@ -8,17 +8,19 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 from types import FrameType
 from typing import Any
 
 import uvicorn
 
+from worldstore.server.adapters import Adapter, Endpoint
 from worldstore.server.app import App
 from worldstore.server.calls import Interrupted
 from worldstore.server.connection import Connection
 from worldstore.server.listener import BACKLOG, listen, local_url
+from worldstore.server.live.native import NativeEndpoint
 from worldstore.server.live.socket import LiveSocket
 from worldstore.server.origins import with_cors
 from worldstore.server.services import Services
@@ -31,12 +33,18 @@ INTERRUPT_INTERVAL_SECONDS = 0.1
 LAST_REPLIES_SECONDS = 1
 
 
-def run(world: World, host: str, port: int, on_ready: Callable[[str], None] | None) -> None:
+def run(
+    world: World,
+    host: str,
+    port: int,
+    on_ready: Callable[[str], None] | None,
+    adapters: Sequence[Callable[[Services], Adapter]],
+) -> None:
     gateway = Gateway(world)
 
     async def main(listener: socket.socket) -> None:
         async with contextlib.aclosing(Services(gateway)) as services:
-            server = _Server(services, local_url(listener), on_ready)
+            server = _Server(services, [mount(services) for mount in adapters], local_url(listener), on_ready)
             with _tuned_interpreter():
                 await server.serve([listener])
 
@@ -48,15 +56,19 @@ def run(world: World, host: str, port: int, on_ready: Callable[[str], None] | No
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, services: Services, url: str, on_ready: Callable[[str], None] | None) -> None:
+    def __init__(
+        self, services: Services, adapters: Sequence[Adapter], url: str, on_ready: Callable[[str], None] | None
+    ) -> None:
         self._services, self._url, self._on_ready = services, url, on_ready
         self._limits = services.gateway.config.limits
         self._stop_at: float | None = None
         self._stopped = threading.Event()
-        connection: Any = partial(Connection, self._limits)
-        live: Any = partial(LiveSocket, services.live)
+        endpoints: list[Endpoint] = [NativeEndpoint(services.live), *adapters]
+        exposed_headers = [name for adapter in adapters for name in adapter.exposed_headers]
+        connection: Any = partial(Connection, self._limits, endpoints)
+        live: Any = partial(LiveSocket, services.live, endpoints)
         config = uvicorn.Config(
-            with_cors(App(services), self._limits.cors_origins),
+            with_cors(App(services, adapters), self._limits.cors_origins, exposed_headers),
             http=connection,
             ws=live,
             lifespan="off",

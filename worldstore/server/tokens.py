@@ -69,6 +69,13 @@ class Tokens:
         return Caller(Identity(subject))
 
 
+def bearer_token(authorization: bytes) -> bytes:
+    scheme, _, token = authorization.partition(b" ")
+    if scheme.lower() != b"bearer":
+        raise Unauthorized("invalid_token", "The Authorization header must be 'Bearer <token>'.")
+    return token.lstrip()
+
+
 def check_may_read(caller: Caller, limits: Limits) -> None:
     if caller.identity is None and not limits.anonymous_reads:
         raise Unauthorized("missing_token", "Reading this world needs a token.", "POST /v1/identity gives one.")

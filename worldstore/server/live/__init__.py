@@ -1,1 +1,1 @@
-"""`WS /v1/live`. A `LiveSocket` speaks WebSocket, its `Session` speaks our protocol, and one `Desk` serves them all."""
+"""WebSockets. A `LiveSocket` speaks WebSocket, its `Session` speaks a protocol, and one `Desk` serves them all."""

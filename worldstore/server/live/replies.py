@@ -1,6 +1,6 @@
 """What the server sends, in JSON or msgpack. A row, and a view's share of a commit, are encoded once for everyone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -14,19 +14,19 @@ from worldstore.server.failures import TooSlow
 
 
 class Result(msgspec.Struct, tag_field="type", tag="result", gc=False):
-    id: int
+    id: Any
     tx: int
     result: Any
 
 
-class Failure(msgspec.Struct, tag_field="type", tag="error"):
-    id: int
-    status: int
-    error: dict[str, Any]
-
-
-class CallFailure(Failure, tag="error"):
-    """Of a call that ran, and so was in flight."""
+def size_of_parts(sizes: Iterable[int], room: int) -> int:
+    """Of one update. Subscriptions can repeat a row, so all but the largest part must fit in `room`."""
+    total = largest = 0
+    for size in sizes:
+        total, largest = total + size, max(largest, size)
+        if total - largest > room:
+            raise TooSlow(room)
+    return total
 
 
 class Format:
@@ -47,13 +47,8 @@ class Format:
         return {"type": "subscribed", "id": item.id, "tx": item.tx, "tables": tables}
 
     def size(self, item: Update, room: int) -> int:
-        """Of its rows and events. Subscriptions can repeat a row, so all but the largest part must fit in `room`."""
-        total = largest = 0
-        for _, delta in item.parts:
-            size = 0 if delta.events else len(self._tables(delta))
-            total, largest = total + size, max(largest, size)
-            if total - largest > room:
-                raise TooSlow(room)
+        """Of its rows and events."""
+        total = size_of_parts((len(self._tables(delta)) for _, delta in item.parts if not delta.events), room)
         return total + sum(len(self._event(row)) for row in {row for _, delta in item.parts for row in delta.events})
 
     def update(self, item: Update) -> dict[str, Any]:

@@ -14,15 +14,14 @@ from websockets.server import ServerProtocol
 from websockets.typing import Subprotocol
 
 from worldstore.engine.caller import ANONYMOUS
-from worldstore.errors import Busy, Error, Forbidden, printable, quote
+from worldstore.errors import Busy, Error, printable
 from worldstore.server import origins
+from worldstore.server.adapters import Endpoint
 from worldstore.server.failures import BadRequest, RequestTimeout, ShuttingDown, TooSlow, error_to_json
 from worldstore.server.live.desk import Desk
-from worldstore.server.live.replies import FORMATS, JSON
 from worldstore.server.live.session import TURN_SECONDS, Session
 from worldstore.server.replies import encode_json
 
-PATH = "/v1/live"
 LAST_WORD_SECONDS = 0.25
 """How long a server that is stopping waits for a client to agree to close."""
 
@@ -43,10 +42,13 @@ class LiveSocket(asyncio.Protocol):
     transport: asyncio.Transport
     address: str
 
-    def __init__(self, desk: Desk, server_state: Any, **uvicorn_options: Any) -> None:
-        self._desk, self._limits = desk, desk.limits
+    def __init__(self, desk: Desk, endpoints: Sequence[Endpoint], server_state: Any, **uvicorn_options: Any) -> None:
+        self._desk, self._limits, self._endpoints = desk, desk.limits, endpoints
+        self._subprotocol: Subprotocol | None = None
         self._all = server_state.connections
-        self._protocol = ServerProtocol(select_subprotocol=_choose, max_size=self._limits.frame_bytes, logger=_SILENT)
+        self._protocol = ServerProtocol(
+            select_subprotocol=lambda *_: self._subprotocol, max_size=self._limits.frame_bytes, logger=_SILENT
+        )
         self._session: Session | None = None
         self._binary = self._paused = self._pinged = False
         self._reading = True
@@ -92,35 +94,25 @@ class LiveSocket(asyncio.Protocol):
             self.transport.abort()
 
     def _shake_hands(self, request: Request) -> None:
+        endpoint = next(each for each in self._endpoints if each.takes(request.path.partition("?")[0]))
         try:
             self._check_request(request)
+            self._subprotocol = _choose(request, endpoint.subprotocols)
             response = self._protocol.accept(request)
             if response.status_code != 101:
                 raise BadRequest(
                     "invalid_handshake", printable(f"The handshake failed: {self._protocol.handshake_exc}.")
                 )
+            self._session = endpoint.open(request, self._subprotocol, self)
         except Error as error:
             self._protocol.send_response(self._rejection(error))
             return
         self._protocol.send_response(response)
-        format = FORMATS.get(self._protocol.subprotocol or "", JSON)
-        scheme, _, token = next(iter(request.headers.get_all("authorization")), "").partition(" ")
-        self._binary = format.binary
-        self._session = Session(self._desk, self, format, None if not scheme else token.strip())
+        self._binary = self._session.binary
 
     def _check_request(self, request: Request) -> None:
         origin, host = (next(iter(request.headers.get_all(name)), None) for name in ("origin", "host"))
-        offered = [
-            name.strip() for value in request.headers.get_all("sec-websocket-protocol") for name in value.split(",")
-        ]
-        if "?" in request.path:
-            raise BadRequest("unknown_parameter", f"{PATH} takes no query parameters.", "The token goes in the hello.")
-        if not origins.is_allowed(origin, host, self._limits.cors_origins):
-            raise Forbidden("forbidden_origin", f"Pages of {quote(origin)} may not connect (limits.cors_origins).")
-        if offered and FORMATS.keys().isdisjoint(offered):
-            raise BadRequest(
-                "unknown_protocol", "The server speaks none of those subprotocols.", f"Offer {' or '.join(FORMATS)}."
-            )
+        origins.check_allowed(origin, host, self._limits.cors_origins)
         if self._desk.sockets > self._limits.connections:
             raise Busy("too_many_connections", f"The server has {self._limits.connections} (limits.connections).")
 
@@ -168,9 +160,9 @@ class LiveSocket(asyncio.Protocol):
             self.queued_bytes -= len(frame := self._queue.popleft())
             self._send_now(frame)
 
-    def close(self, last_frame: bytes, error: Error) -> None:
+    def close(self, last_frames: Sequence[bytes], error: Error) -> None:
         queued, self._queue, self.queued_bytes = self._queue, deque(), 0
-        for frame in (last_frame,) if isinstance(error, TooSlow) else (*queued, last_frame):
+        for frame in last_frames if isinstance(error, TooSlow) else (*queued, *last_frames):
             self._send_now(frame)
         if self._protocol.state is State.OPEN:
             reason = printable(str(error.code)).encode()[:120].decode(errors="ignore")
@@ -194,7 +186,7 @@ class LiveSocket(asyncio.Protocol):
         if self._closed_at is not None or session is None:
             if now - (self._closed_at or self._made_at) > patience:
                 self.transport.abort()
-        elif session.hello is None and now - self._made_at > patience:
+        elif not session.admitted and now - self._made_at > patience:
             session.close(RequestTimeout("request_timeout", f"A hello must come within {patience:g} seconds."))
         elif self._reading and now - self._heard_at > patience:
             session.close(RequestTimeout("ping_timeout", f"The client has been silent for {patience:g} seconds."))
@@ -210,5 +202,11 @@ class LiveSocket(asyncio.Protocol):
             self.transport.close()
 
 
-def _choose(protocol: ServerProtocol, offered: Sequence[Subprotocol]) -> Subprotocol | None:
-    return next((name for name in offered if name in FORMATS), None)
+def _choose(request: Request, spoken: Sequence[str]) -> Subprotocol | None:
+    """The first that the client offers. It may offer none."""
+    offered = [name.strip() for value in request.headers.get_all("sec-websocket-protocol") for name in value.split(",")]
+    chosen = next((Subprotocol(name) for name in offered if name in spoken), None)
+    if offered and chosen is None:
+        hint = f"Offer {' or '.join(spoken)}."
+        raise BadRequest("unknown_protocol", "The server speaks none of those subprotocols.", hint)
+    return chosen
