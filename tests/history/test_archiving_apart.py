@@ -1,8 +1,10 @@
 """A long log is archived or exported by a process of its own."""
 
 import json
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +43,7 @@ def check_archived(world):
 
 def test_the_child_does_all_of_it(world, children, monkeypatch):
     monkeypatch.delattr(archiving_log, "Transcriber")
+    monkeypatch.setattr(sys, "path", [*sys.path, Path("put there by mistake")])
     check_archived(world)
     assert [child.returncode for child in children] == [0]
 
@@ -51,6 +54,20 @@ def test_the_child_does_all_of_it(world, children, monkeypatch):
 def test_without_a_child_that_works_it_is_done_in_the_process(world, children, monkeypatch, module, name, value):
     monkeypatch.setattr(module, name, value)
     check_archived(world)
+
+
+def test_a_failed_child_is_noticed_in_a_program_that_ignores_its_children(
+    world, children, monkeypatch, tmp_path, caplog
+):
+    monkeypatch.setattr(child_process, "_CHILD", "input(), input(), 1 / 0")
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        check_archived(world)
+        assert world.export(tmp_path / "out").transactions == world.tx
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+    assert [child.returncode for child in children] == [0, 0]
+    assert caplog.text.count("ZeroDivisionError") == 2
 
 
 def test_damage_is_named_all_the_same(world, data, children):
@@ -77,6 +94,16 @@ def test_the_child_ends_with_its_parent():
     paths = json.dumps(sys.path)
     ended = subprocess.run(command, input=f"{paths}\n\n", text=True, timeout=60, capture_output=True)
     assert (ended.returncode, ended.stderr) == (1, "")
+
+
+def test_the_child_ends_with_its_parent_while_a_fork_holds_the_pipe():
+    """This process stands for the fork. The output ends when the child does."""
+    child = child_process._CHILD.replace("run_as_child(task)", "print(flush=True); threading.Event().wait(30); 1 / 0")
+    parent = "import subprocess, sys; subprocess.Popen(sys.argv[1:], stdout=subprocess.PIPE).stdout.readline()"
+    command, pipe = [sys.executable, "-c", parent, sys.executable, "-c", child], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stderr=pipe, text=True) as started:
+        print(json.dumps(sys.path), "\n", file=started.stdin, flush=True)
+        assert started.stderr.read() == ""
 
 
 def test_a_child_exports_what_this_process_would(world, data, children, tmp_path):
