@@ -236,6 +236,13 @@ def test_a_closed_server_limits_rates_and_drops_the_silent(tmp_path):
         assert live.ending() == ("shutting_down", 1001)
 
 
+def test_calls_without_a_token_are_answered_beyond_the_rate_too(tmp_path):
+    with Server(tmp_path, limits={"calls_per_second": 0.01}) as server, Live(server) as live:
+        found = live.greeted().ask(*(call(id, "whoami") for id in range(1, 4)))
+        assert [each["status"] for each in found] == [401, 429, 429]
+        check_ends_cleanly(server)
+
+
 def test_a_failed_fsync_sends_nothing_that_was_lost(tmp_path):
     with Server(tmp_path) as server, player(server) as live:
         rows = live.greeted().ask(subscribe(1, "from health"))[0]["tables"]

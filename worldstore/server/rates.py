@@ -55,7 +55,8 @@ class Rates:
             raise Busy("too_many_calls", f"{message} (limits.calls_per_second).", "Try again shortly.")
 
     def calls_left(self, caller: Caller) -> int:
-        return sys.maxsize if caller.admin else self._calls.left(caller.identity)
+        """How many `admit_calls` would surely take now, without an address."""
+        return sys.maxsize if caller.admin else self._calls.left(caller.identity or "")
 
     def admit_identity(self, caller: Caller, address: str) -> None:
         if not (caller.admin or self._identities.take(address)):
