@@ -319,3 +319,19 @@ def test_calls_in_one_pass_equal_the_same_calls_one_by_one(seed):
             stories.append((results, world.tx, world.sql("from purse order by entity_id").to_pylist()))
     assert stories[0] == stories[1]
     assert {"too_poor", "missing_argument", "unknown_reducer"} <= set(map(str, results))
+
+
+@pytest.mark.parametrize("set_back_seconds", [0, 3600])
+def test_a_pass_ends_when_its_time_is_over(set_back_seconds):
+    clock, done = ws.ManualClock(), []
+
+    @ws.reducer
+    def dawdle(tx: ws.Transaction) -> None:
+        tx.spawn(None)
+        clock.advance(1)
+
+    with ws.World.memory(ws.Module(dawdle), clock=clock) as world:
+        world.call(dawdle)
+        clock.advance(-set_back_seconds)
+        Gateway(world).call_each(ADMIN_CALLER, [("dawdle", {})] * 10, done.append, 2.5)
+    assert len(done) == 3

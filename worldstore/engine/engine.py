@@ -241,7 +241,8 @@ class Engine:
             work = self._begin(caller)
             try:
                 state, log, clock, limit, named = self.state, self.log, self._time_ns, self.time_limit, _NOTHING
-                until = work.now + int(seconds * 1e6) if self.ceiling is None else -math.inf
+                # Not from `work.now`, which is ahead of a clock that was set back.
+                until = clock() // 1000 + int(seconds * 1e6) if self.ceiling is None else -math.inf
                 for target, arguments in itertools.islice(calls, MAX_PASS_CALLS):
                     if named is not _NOTHING:  # What `_end` and `_begin` come to between two plain transactions.
                         if (now := clock() // 1000) >= until or work.extras is not None or log.failure is not None:
