@@ -14,8 +14,17 @@ import worldstore as ws
 from tests.engine.model import Model, module
 from tests.engine.model_reads import check_reads
 from tests.engine.model_writes import OPERATIONS, Writer
-from worldstore.engine import block_search, despawning, engine, net_change, references, spawning_many
-from worldstore.tables import pages
+from worldstore.engine import block_search, constraints, despawning, engine, net_change, references, spawning_many
+from worldstore.tables import chunk_members, index, packed_entries, pages, row_map
+
+BULK_THRESHOLDS = [
+    (index, "PACKED_ENTRIES", 3),
+    (packed_entries, "LEAF_ENTRIES", 5),
+    (constraints, "MIN_SORTED_ROWS", 1),
+    (chunk_members, "MIN_BATCH_ROWS", 2),
+    (row_map, "MIN_TABLE_IDS", 2),
+    (pages, "CACHED_ROWS", 3),
+]
 
 seeds = st.integers(0, 2**32)
 calls = st.lists(st.lists(st.sampled_from(OPERATIONS), min_size=2, max_size=10), min_size=1, max_size=3)
@@ -45,6 +54,9 @@ class Histories(RuleBasedStateMachine):
         for user in (despawning, engine, net_change, references, spawning_many):
             self.patches.setattr(user, "MIN_COLUMN_ROWS", column_rows)
         self.random = Random(seed)
+        for user, name, small in BULK_THRESHOLDS:
+            if self.random.random() < 0.7:
+                self.patches.setattr(user, name, small)
         self.data = self.folder / "data"
         self.world = ws.World.open(self.module, self.data) if self.durable else ws.World.memory(self.module)
 
