@@ -4,6 +4,7 @@
 error, throws, breaks the content security policy, or asks anything of another address.
 """
 
+import json
 import re
 
 import pytest
@@ -23,6 +24,7 @@ FLAGS = [
 # Chromium logs every request that the API refuses or that finds no server. The console shows those, as it should.
 FAILED_REQUEST = re.compile(r"Failed to load resource: .* at http://[^/]+/(v1/|metrics)|WebSocket connection to ")
 REPORT_VIOLATIONS = "addEventListener('securitypolicyviolation', (e) => console.error('CSP', e.violatedDirective))"
+SIGN_IN_ONCE = "if (location.host && !window.name) sessionStorage.setItem((window.name = 'worldstore.token'), %s)"
 
 expect.set_options(timeout=WAIT_SECONDS * 1000)
 
@@ -69,10 +71,9 @@ def visit(browser):
         context.on("weberror", lambda thrown: problems.append(thrown.error.stack))
         own = (f"{server.url}/", f"blob:{server.url}/")
         context.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
-        page = context.new_page()
         if admin:
-            page.goto(f"{server.url}/console/icon.svg")
-            page.evaluate("(token) => sessionStorage.setItem('worldstore.token', token)", server.admin_token)
+            context.add_init_script(SIGN_IN_ONCE % json.dumps(server.admin_token))
+        page = context.new_page()
         page.goto(f"{server.url}/{route}")
         expect(page.locator("#account .badge")).to_have_text("Admin" if admin else "Public")
         return page

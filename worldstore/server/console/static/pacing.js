@@ -1,5 +1,6 @@
 // Repeats a read at a pace that the server can spare.
 
+import { ApiError } from "./api.js";
 import { live } from "./live.js";
 
 const REST_PER_WORK = 4;
@@ -23,8 +24,9 @@ export function paced(read, { everyMs, onError, signal }) {
     try {
       await read();
     } catch (error) {
-      // The notice at the top tells of a lost server.
-      if (!signal.aborted && error.code !== "unreachable") onError(error);
+      if (signal.aborted) return;
+      if (!(error instanceof ApiError)) console.error(error);
+      if (error.code !== "unreachable") onError(error); // The notice at the top tells of a lost server.
     }
     const end = performance.now();
     [running, restedAt] = [false, Math.min(restedAt, end + (end - start) * REST_PER_WORK)];

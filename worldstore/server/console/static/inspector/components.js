@@ -33,8 +33,8 @@ export function componentsTab(element, { entity, reread, signal }) {
   }
 
   function describe(components, differences) {
+    if (template) return `${differences} ${differences === 1 ? "difference" : "differences"} from its archetype`;
     const count = `${components} ${components === 1 ? "component" : "components"}`;
-    if (template) return `${count}, ${differences} ${differences === 1 ? "difference" : "differences"} from its archetype`;
     return entity.archetype && !session.admin ? `${count}. The admin also sees differences from the archetype.` : count;
   }
 
@@ -54,7 +54,7 @@ export function componentsTab(element, { entity, reread, signal }) {
 
   function line(component, { name, type }) {
     const content = h("dd");
-    const row = h("div", h("dt", { title: type }, name), content);
+    const row = h("div", h("dt", { title: type }, name.split(/(?<=_)/).map((word) => [word, h("wbr")])), content);
     const usual = template?.components[component]?.[name];
     const origin = template?.origins[component]?.[name];
     const source = origin?.file && `${origin.file}:${origin.line}`;

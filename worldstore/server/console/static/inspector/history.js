@@ -58,6 +58,7 @@ export function historyTab(element, { entity, signal }) {
 
   function onError(error) {
     readTx = shown = null;
+    note.textContent = "The history could not be read.";
     fill(list, h("li", errorBox(error)));
   }
 

@@ -2,6 +2,7 @@
 
 const CHUNKS_TO_EDGE = 2 ** 23;
 const CHUNK_PIXELS = { least: 1e-5, most: 8192 };
+const EDGE_PIXELS = 30;
 const FIT_SHARE = 0.86;
 
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
@@ -9,8 +10,8 @@ const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 export class Camera {
   x = 0;
   z = 0;
-  width = 1;
-  height = 1;
+  width = 0;
+  height = 0;
 
   constructor(chunkSize) {
     this.chunkSize = chunkSize;
@@ -40,6 +41,19 @@ export class Camera {
     const edge = CHUNKS_TO_EDGE * this.chunkSize;
     [this.x, this.z] = [clamp(x, -edge, edge), clamp(z, -edge, edge)];
     this.scale = clamp(scale, CHUNK_PIXELS.least / this.chunkSize, CHUNK_PIXELS.most / this.chunkSize);
+  }
+
+  /** The top left corner stays, so that nothing jumps when the inspector opens. */
+  resize(width, height) {
+    if (this.width) this.pan((width - this.width) / 2, (height - this.height) / 2);
+    [this.width, this.height] = [width, height];
+  }
+
+  /** Pans no more than it takes to have a point well inside the view. */
+  reveal(x, z) {
+    const [left, top] = this.toScreen(x, z);
+    const beyond = (pixels, size) => pixels - clamp(pixels, EDGE_PIXELS, size - EDGE_PIXELS);
+    this.pan(beyond(left, this.width), beyond(top, this.height));
   }
 
   pan(rightPixels, downPixels) {

@@ -24,7 +24,7 @@ export function createLegend(scene, camera) {
     const counts = sample.cells ? [] : countsInView(sample.groups, camera.bounds());
     const total = sample.cells ? sample.count : counts.reduce((sum, { count }) => sum + count, 0);
     const amount = sample.truncated ? `First ${formatCount(sample.count)}` : formatCount(total);
-    summary.textContent = `${amount} ${total === 1 ? "entity" : "entities"}${sample.cells ? ", by density" : " in view"}`;
+    summary.textContent = `${amount} ${total === 1 ? "entity" : "entities"}${sample.cells ? " by density" : " in view"}`;
     if (sample.cells) showDensity(sample.cells);
     else showArchetypes(counts);
   }

@@ -5,6 +5,7 @@ import { DENSITY_RAMPS, archetypeColor, rampColor } from "./colors.js";
 
 const GRID_PIXELS = 24;
 const ROUND_BELOW_POINTS = 2500;
+const OUTLINED_BELOW_POINTS = 1000;
 const REACH_PIXELS = 12;
 const GLIDE = { longestMs: 600, farthestPixels: 150, leastPixels: 1 };
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
@@ -63,19 +64,21 @@ export class Scene {
     if (left > 0) this.redraw();
   }
 
-  /** The nearest entity as `{ id, archetype }`, if one is within reach. */
+  /** The nearest entity within reach, as `{ id, archetype }`. Of several in one spot, the one after the selected. */
   entityAt(left, top, reachPixels = REACH_PIXELS) {
     const [x, z] = this.#camera.toWorld(left, top);
     const back = this.#glideLeft();
-    let [found, nearest] = [null, (reachPixels / this.#camera.scale) ** 2];
+    const found = [];
     for (const { archetype, ids, xs, zs, backXs, backZs } of this.sample?.groups ?? []) {
       if (this.highlighted !== undefined && archetype !== this.highlighted) continue;
       for (let at = 0; at < ids.length; at++) {
-        const distance = (xs[at] + backXs[at] * back - x) ** 2 + (zs[at] + backZs[at] * back - z) ** 2;
-        if (distance < nearest) [found, nearest] = [{ id: ids[at], archetype }, distance];
+        const pixels = Math.hypot(xs[at] + backXs[at] * back - x, zs[at] + backZs[at] * back - z) * this.#camera.scale;
+        if (pixels < reachPixels) found.push({ id: ids[at], archetype, pixels });
       }
     }
-    return found;
+    found.sort((one, other) => one.pixels - other.pixels);
+    const spot = found.filter(({ pixels }) => pixels < found[0].pixels + 1);
+    return spot[(spot.findIndex(({ id }) => id === this.selected) + 1) % spot.length] ?? null;
   }
 
   /** How many entities the density cell there has. */
@@ -144,6 +147,8 @@ export class Scene {
     const round = count < ROUND_BELOW_POINTS;
     const side = Math.round(2 * radius);
     let marker;
+    context.strokeStyle = getComputedStyle(document.body).backgroundColor;
+    context.lineWidth = 1;
     for (const { archetype, color, ids, xs, zs, backXs, backZs } of groups) {
       context.fillStyle = color;
       context.globalAlpha = this.highlighted === undefined || archetype === this.highlighted ? 1 : 0.12;
@@ -158,6 +163,7 @@ export class Scene {
           context.beginPath();
           context.arc(left, top, radius, 0, 2 * Math.PI);
           context.fill();
+          if (count < OUTLINED_BELOW_POINTS) context.stroke();
         } else {
           // A square on whole pixels costs a fraction of a circle, and at this size looks the same.
           context.fillRect(Math.round(left - radius), Math.round(top - radius), side, side);

@@ -103,6 +103,9 @@ export class MapView {
       this.#camera.moveTo(...place, Math.max(this.#camera.scale, CLOSE_CHUNK_PIXELS / this.#camera.chunkSize));
       this.#fitted = true;
       this.#moved();
+    } else if (row && space === this.space && entity.entity_id !== this.#scene.selected) {
+      this.#camera.reveal(...place);
+      this.#changed();
     }
     this.#scene.selected = entity?.entity_id;
     this.#scene.marker = row && space === this.space ? place : null;
@@ -165,7 +168,7 @@ export class MapView {
   #resize() {
     const { clientWidth, clientHeight } = this.element;
     if (!clientWidth || !clientHeight) return;
-    [this.#camera.width, this.#camera.height] = [clientWidth, clientHeight];
+    this.#camera.resize(clientWidth, clientHeight);
     this.#changed();
     this.#scene.draw(); // In this frame, or the old picture would be shown stretched.
   }

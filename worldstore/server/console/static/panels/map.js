@@ -12,7 +12,7 @@ import { session } from "../session.js";
 await loadStylesheet("inspector/inspector.css");
 
 export function mount(root) {
-  const tables = session.schema.tables.filter((table) => table.spatial);
+  const tables = session.schema.tables.filter((table) => table.spatial).sort((one, other) => other.public - one.public);
   const stage = h("div.map-stage");
   const controls = h("div.row");
   const side = h("aside.inspector", { "aria-label": "Inspector", hidden: true, tabindex: -1 });
