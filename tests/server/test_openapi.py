@@ -42,6 +42,8 @@ EXCHANGES = [
     ("/v1/entities/1/history", None, 200),
     ("/v1/near?x=0&z=0&component=secret_lair", None, 200),
     ("/v1/explain?archetype=game:boar", None, 200),
+    ("/v1/archetypes", None, 200),
+    ("/v1/usage", None, 200),
     ("/v1/events", None, 200),
     ("/v1/log?after=0&limit=1000", None, 200),
     ("/v1/sql", {"sql": "select 1", "as_of": 1}, 200),
@@ -164,7 +166,7 @@ def test_the_paths_are_those_that_the_caller_may_use(server, document):
     built_in = ("spawn", "patch", "despawn", "copy", "paste", "cancel_schedule", "export_player", "import_player")
     private = {"/v1/call/secret_loop", *(f"/v1/call/world.{name}" for name in built_in)}
     for_admin = {"/v1/log", "/v1/explain", "/v1/snapshots", "/v1/snapshots/{name}", "/v1/jobs", "/v1/jobs/{id}"}
-    for_admin.add("/v1/entities/{id}/history")
+    for_admin |= {"/v1/entities/{id}/history", "/v1/archetypes", "/v1/usage"}
     assert document["paths"].keys() - public.keys() == private | for_admin
     assert all(each["security"] == [{"bearer": []}] for path in for_admin for each in document["paths"][path].values())
     assert public["/v1/call/transfer"]["post"]["security"] == [{"bearer": []}]

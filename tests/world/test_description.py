@@ -6,6 +6,7 @@ import worldstore as ws
 from tests.declare import samples
 from tests.declare.building import declare
 from tests.storage.bank import bank
+from worldstore.world.gateway import Gateway
 
 
 def test_a_caller_is_told_only_of_what_is_public():
@@ -21,13 +22,23 @@ def test_a_caller_is_told_only_of_what_is_public():
         seen = world.as_caller(None).schema()
     ((table,), (reducer,)) = seen["tables"], seen["reducers"]
     assert table["columns"] == [
-        {"name": "entity_id", "type": "entity"},
-        {"name": "colour", "type": "str", "default": "red"},
+        {"name": "entity_id", "type": "entity", "shape": "entity"},
+        {"name": "colour", "type": "str", "shape": "str", "default": "red"},
     ]
     assert (reducer["description"], reducer["parameters"]) == (
         "Wave the flag.",
-        [{"name": "times", "type": "u8", "default": 2}],
+        [{"name": "times", "type": "u8", "shape": "u8", "default": 2}],
     )
+
+
+def test_the_archetype_tree_has_parents_and_abstract_ones():
+    beast = ws.Archetype("game:beast", abstract=True)
+    wolf = ws.Archetype("game:wolf", parent="game:beast", variants=[ws.Variant("grey")])
+    with ws.World.memory(ws.Module(wolf, beast)) as world:
+        assert Gateway(world).archetypes()["archetypes"] == [
+            {"id": "game:beast", "parent": None, "abstract": True, "variants": []},
+            {"id": "game:wolf", "parent": "game:beast", "abstract": False, "variants": ["grey"]},
+        ]
 
 
 def test_every_type_and_default_has_a_strict_json_form(tmp_path):

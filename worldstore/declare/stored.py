@@ -1,5 +1,7 @@
 """The schema as files hold it: plain data that describes the rows without the world's code."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -87,22 +89,24 @@ def _table(id: int, table: TableSchema) -> StoredTable:
     )
 
 
-def stored_type(kind: t.Type) -> Any:
+def stored_type(kind: t.Type, more: Callable[[t.Field], list[Any]] = lambda field: []) -> Any:
+    """`more` gives what follows the name and the type of each field of a record."""
+    nested = partial(stored_type, more=more)
     match kind:
         case t.EnumType(cls):
             return {"enum": sorted(member.name for member in cls)}
         case t.RefType(table):
             return {"ref": table}
         case t.OptionalType(inner):
-            return {"optional": stored_type(inner)}
+            return {"optional": nested(inner)}
         case t.ListType(item):
-            return {"list": stored_type(item)}
+            return {"list": nested(item)}
         case t.TupleType(items):
-            return {"tuple": [stored_type(item) for item in items]}
+            return {"tuple": [nested(item) for item in items]}
         case t.MapType(value):
-            return {"map": stored_type(value)}
+            return {"map": nested(value)}
         case t.RecordType(_, fields):
-            return {"record": [[field.name, stored_type(field.type)] for field in fields]}
+            return {"record": [[field.name, nested(field.type), *more(field)] for field in fields]}
         case t.UnionType(cases):
-            return {"union": [[case.name, stored_type(case)] for case in cases]}
+            return {"union": [[case.name, nested(case)] for case in cases]}
     return t.describe(kind)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 from worldstore.engine.caller import Caller
@@ -13,6 +14,7 @@ from worldstore.errors import Busy, Error
 from worldstore.server.failures import ShuttingDown, error_to_json, log_crash
 from worldstore.server.flusher import Flusher
 from worldstore.server.json_input import check_fields
+from worldstore.server.latency import Latency
 from worldstore.server.rates import Rates
 from worldstore.world.gateway import Gateway
 
@@ -33,6 +35,7 @@ class Calls:
         self.in_flight = 0
         self.statuses: Counter[int] = Counter()
         """How many calls ended with each status."""
+        self.latency = Latency()
         self.refusing = False
         """Set when the server has no more time for calls."""
         self._gateway = gateway
@@ -116,7 +119,7 @@ class Calls:
         return {"results": results}
 
     async def _durably(self, caller: Caller, count: int, run: Callable[..., Any], *arguments: Any) -> Any:
-        gateway = self._gateway
+        gateway, started = self._gateway, perf_counter()
         self.in_flight += 1
         try:
             if self.in_flight > self._limit or self.refusing:
@@ -134,6 +137,7 @@ class Calls:
                 # A rejection or an empty call tells of earlier transactions, which a crash could still undo.
                 if (seen := gateway.last_tx) > gateway.durable_tx:
                     await self._flusher.durable(seen)
+                self.latency.add(perf_counter() - started)
         except Error as error:
             self.statuses[error.status] += 1
             raise

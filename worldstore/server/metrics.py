@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from worldstore.server.calls import Calls
@@ -66,6 +66,8 @@ class _Totals(Collector):
         for status, count in sorted({200: 0, **self._calls.statuses}.items()):
             calls.add_metric([str(status)], count)
         yield calls
+        latency, meaning = self._calls.latency, "Time from the start of a call to its durable reply."
+        yield HistogramMetricFamily("worldstore_call_seconds", meaning, latency.buckets(), latency.total_seconds)
         yield CounterMetricFamily("worldstore_log_bytes", "Bytes of commits written.", counters["log_bytes"])
         yield CounterMetricFamily("worldstore_log_syncs", "Groups of commits synced.", counters["log_syncs"])
         schedules, tables = self._gateway.schedule_counters(), self._gateway.table_memory()

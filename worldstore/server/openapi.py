@@ -12,6 +12,8 @@ _ADMIN_PATHS = (
     "/v1/log",
     "/v1/entities/{id}/history",
     "/v1/explain",
+    "/v1/archetypes",
+    "/v1/usage",
     "/v1/snapshots",
     "/v1/snapshots/{name}",
     "/v1/jobs",

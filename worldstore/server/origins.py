@@ -17,7 +17,7 @@ def with_cors(app: ASGIApp, origins: Sequence[str], exposed_headers: Sequence[st
         allow_origins=origins,
         allow_methods=("GET", "HEAD", "POST", "DELETE"),
         allow_headers=("authorization", "content-type", "idempotency-key"),
-        expose_headers=("worldstore-tx", "location", "retry-after", *exposed_headers),
+        expose_headers=("worldstore-tx", "worldstore-rows", "location", "retry-after", *exposed_headers),
     )
 
 

@@ -88,6 +88,20 @@ async def explain(
     return await asker.read(lambda: asker.services.gateway.world.explain(archetype))
 
 
+@router.get("/v1/archetypes", responses=replies(json_content("Archetypes"), 403))
+async def archetypes(asker: Asker) -> Response:
+    """Every archetype, abstract ones too, with its parent and its variants. For the admin only."""
+    check_admin(asker.caller, "see how archetypes inherit")
+    return await asker.read(asker.services.gateway.archetypes)
+
+
+@router.get("/v1/usage", responses=replies(json_content("Usage"), 403))
+async def usage(asker: Asker) -> Response:
+    """The size of the log and of the newest checkpoint, and each table's memory. For the admin only."""
+    check_admin(asker.caller, "see the use of memory and disk")
+    return await asker.read(asker.services.gateway.usage)
+
+
 def _entity_id(text: str) -> int:
     if not _ENTITY_ID.fullmatch(text):
         raise InvalidArguments("wrong_type", f"An entity id is a whole number, not {quote(text)}.")

@@ -70,7 +70,7 @@ _TIME: Schema = {"type": "string", "format": "date-time"}
 _ENTITY_ID: Schema = {"type": "string", "pattern": "^[0-9]{1,20}$"}
 _IDENTITY: Schema = {"type": "string", "pattern": "^[0-9a-f]{64}$"}
 _NAMES = _array(_TEXT)
-_FIELDS = _array(record({"default": _ANY}, name=_TEXT, type=_TEXT))
+_FIELDS = _array(record({"default": _ANY}, name=_TEXT, type=_TEXT, shape={"type": ["string", "object"]}))
 _HEALTH = {
     "ok": _FLAG,
     "tx": _COUNT,
@@ -156,7 +156,9 @@ SCHEMAS: dict[str, Schema] = {
     "Identity": record(identity=_IDENTITY, token=_TEXT),
     "Batch": record({"atomic": {**_FLAG, "default": False}}, calls=_array(record({"args": _OBJECT}, reducer=_TEXT))),
     "BatchResults": record(results=_array({"oneOf": [outcome(_ANY), record(error=reference("Error"))]})),
-    "Query": record({"params": {"type": ["array", "object", "null"]}, "as_of": _AS_OF, "history": _FLAG}, sql=_TEXT),
+    "Query": record(
+        {"params": {"type": ["array", "object", "null"]}, "as_of": _AS_OF, "history": _FLAG, "limit": _COUNT}, sql=_TEXT
+    ),
     "Rows": record(tx=_COUNT, columns=_array(record(name=_TEXT, type=_TEXT)), rows=_array(_array(_ANY))),
     "Schema": record(
         name=_TEXT,
@@ -214,6 +216,12 @@ SCHEMAS: dict[str, Schema] = {
         optional=_NAMES,
         variants=_array(record(id=_TEXT, priority={"type": "integer"}, when=_nullable(_TEXT))),
         children=_map(record(archetype=_TEXT, offset=_array(_NUMBER))),
+    ),
+    "Archetypes": record(archetypes=_array(record(id=_TEXT, parent=_nullable(_TEXT), abstract=_FLAG, variants=_NAMES))),
+    "Usage": record(
+        log_bytes=_COUNT,
+        checkpoint_bytes=_COUNT,
+        tables=_array(record(name=_TEXT, rows=_COUNT, bytes=_COUNT, disk_bytes=_COUNT)),
     ),
     "Log": record(tx=_COUNT, transactions=_array(_TRANSACTION)),
     "Snapshot": record(

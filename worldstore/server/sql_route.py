@@ -1,9 +1,11 @@
 """`POST /v1/sql`: a query as JSON or text, and its result as JSON, CSV or Arrow."""
 
 import re
+from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
+from worldstore.engine.read_options import check_count
 from worldstore.server.failures import NotAcceptable
 from worldstore.server.json_input import check_fields, decode_json, decode_text
 from worldstore.server.reply_schemas import json_content, replies
@@ -18,6 +20,7 @@ _FIELDS: dict[str, tuple[type, ...]] = {
     "params": (list, dict, type(None)),
     "as_of": (int, str, type(None)),
     "history": (bool,),
+    "limit": (int,),
 }
 _STARTS_AS_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 _QUALITY = re.compile(r";\s*q=([01](?:\.[0-9]*)?|\.[0-9]+)")
@@ -42,10 +45,14 @@ async def sql(asker: Asker, request: Request) -> Response:
             fields = check_fields(decode_json(body), _FIELDS, "sql")
         else:
             fields = {"sql": decode_text(body)}
+        limit = check_count("limit", fields["limit"]) if "limit" in fields else None
         result = asker.services.gateway.sql(
             asker.caller, fields["sql"], fields.get("params"), fields.get("as_of"), history=fields.get("history", False)
         )
-        return Response(_ENCODERS[media_type](result), headers={"worldstore-tx": str(result.tx)}, media_type=media_type)
+        headers = {"worldstore-tx": str(result.tx), "worldstore-rows": str(len(result.table))}
+        if limit is not None and limit < len(result.table):
+            result = replace(result, table=result.table.slice(0, limit))
+        return Response(_ENCODERS[media_type](result), headers=headers, media_type=media_type)
 
     client = asker.caller.identity or (request.client.host if request.client else "")
     return await asker.services.reads.query(None if asker.caller.admin else client, run)

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -140,6 +140,15 @@ class DataFolder:
     def checkpoints(self) -> list[checkpoint.Checkpoint]:
         """Newest first."""
         return checkpoint.list_checkpoints(self.files, self.path / checkpoint.FOLDER)
+
+    def log_bytes(self) -> int:
+        """Of all its segments on disk."""
+        total = 0
+        with as_storage_error("measure the log"):
+            for first_tx in segment.list_segments(self.files, self.path):
+                with suppress(FileNotFoundError):  # It has just been compacted.
+                    total += self.files.size(segment.segment_path(self.path, first_tx))
+        return total
 
     def prune_checkpoints(self) -> None:
         """Within `deleting`. The newest two stay, and the one that the log's oldest moments are read from."""

@@ -9,6 +9,7 @@ from worldstore.declare.interface import interface_hash
 from worldstore.declare.json_schema import json_schema, object_schema
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.signatures import ReducerSchema
+from worldstore.declare.stored import stored_type
 from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
 from worldstore.engine.visibility import knows_of
@@ -39,6 +40,19 @@ def visible_archetypes(engine: Engine, caller: Caller) -> list[str]:
         for id, definition in engine.catalog.definitions.items()
         if not definition.settings["abstract"].value
         and (caller.admin or any(knows_of(caller, component) for component in definition.base.components))
+    ]
+
+
+def archetype_tree(engine: Engine) -> list[dict[str, Any]]:
+    """Every archetype, by id, with what it inherits from."""
+    return [
+        {
+            "id": id,
+            "parent": definition.settings["parent"].value,
+            "abstract": definition.settings["abstract"].value,
+            "variants": [variant.id for variant, _ in definition.choices],
+        }
+        for id, definition in sorted(engine.catalog.definitions.items())
     ]
 
 
@@ -90,8 +104,16 @@ def _reducer(reducer: ReducerSchema) -> dict[str, Any]:
 
 
 def _fields(fields: Sequence[t.Field]) -> list[dict[str, Any]]:
-    described: list[dict[str, Any]] = [{"name": field.name, "type": t.describe(field.type)} for field in fields]
-    for entry, field in zip(described, fields, strict=True):
-        if field.default is not None:
-            entry["default"] = json_form.writer(field.type)(values.packer(field.type, {})(field.default()))
-    return described
+    return list(map(_field, fields))
+
+
+def _field(field: t.Field) -> dict[str, Any]:
+    described = {"name": field.name, "type": t.describe(field.type), "shape": stored_type(field.type, _default)}
+    return described if field.default is None else {**described, "default": _default(field)[0]}
+
+
+def _default(field: t.Field) -> list[Any]:
+    """In JSON form, in a list that is empty if the field has none."""
+    if field.default is None:
+        return []
+    return [json_form.writer(field.type)(values.packer(field.type, {})(field.default()))]

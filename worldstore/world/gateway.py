@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ from worldstore.storage.files import Files
 from worldstore.world import reads
 from worldstore.world.access import Access
 from worldstore.world.calls import bind_all, check_identified, split_call
+from worldstore.world.description import archetype_tree
 from worldstore.world.entity_history import read_entity_history
 from worldstore.world.history import History
 from worldstore.world.redaction import redact
@@ -226,6 +228,19 @@ class Gateway:
             if free:
                 self._table_memory = table_memory(self._engine)
         return self._table_memory
+
+    def usage(self) -> dict[str, Any]:
+        """For the admin only. It reads the data folder, so run it off the event loop."""
+        folder = self._engine.folder
+        return {
+            "log_bytes": folder.log_bytes() if folder else 0,
+            "checkpoint_bytes": folder.checkpoint_bytes if folder else 0,
+            "tables": [asdict(table) for table in table_memory(self._engine)],
+        }
+
+    def archetypes(self) -> dict[str, Any]:
+        """For the admin only."""
+        return {"archetypes": archetype_tree(self._engine)}
 
     def announce(self, url: str | None) -> None:
         """Tell whoever finds the data folder locked where its world is served."""

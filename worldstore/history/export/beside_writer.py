@@ -8,9 +8,8 @@ import msgspec
 from worldstore.history.child_process import is_worth_a_process, run_apart
 from worldstore.history.export.exporter import Exported, Exporter
 from worldstore.history.progress import Progress
-from worldstore.storage.data_folder import DataFolder, as_storage_error
+from worldstore.storage.data_folder import DataFolder
 from worldstore.storage.files import Files
-from worldstore.storage.segment import list_segments, segment_path
 
 _EXTRA_NICENESS = 5
 """Beyond that of any child. Unlike a compaction, an export need not keep up with the calls."""
@@ -25,10 +24,8 @@ def export_beside_writer(
     files, path = folder.files, folder.path
     with folder.keeping_files():
         last_tx = folder.log.durable_tx
-        with as_storage_error(f"read {path}"):
-            log_bytes = sum(files.size(segment_path(path, first_tx)) for first_tx in list_segments(files, path))
         portable = not os.fspath(target).startswith(_IN_THIS_PROCESS)
-        if portable and is_worth_a_process(files, folder.checkpoint_bytes + log_bytes):
+        if portable and is_worth_a_process(files, folder.checkpoint_bytes + folder.log_bytes()):
             task = os.fsencode(path), os.fsencode(target), last_tx
             if (result := run_apart(_export, task, "Exporting the history", progress)) is not None:
                 return msgspec.json.decode(result, type=Exported)

@@ -66,6 +66,8 @@ class Session(ABC):
         self._requests: deque[Any] = deque()
         self._connection: int | None = None
         self._in_flight = self._turns_put_off = 0
+        self._timed_since, self._answers_until_timed = 0.0, 0
+        """One call at a time is timed, which costs a pipeline of them next to nothing."""
         self._unsent_rows = 0
         """Those that new subscriptions start with."""
         self._turn_due = self._ending = self._ended = False
@@ -173,6 +175,8 @@ class Session(ABC):
     def _run_calls(self, most: int, until: float) -> int:
         """Some of those at the head of the queue. Gives how many ran."""
         requests, before = self._requests, len(self._requests)
+        if self._answers_until_timed <= 0:
+            self._timed_since, self._answers_until_timed = perf_counter(), self._in_flight + 1
         try:
             self._call(most, until)
         except (Exception, Interrupted) as cause:
@@ -265,6 +269,9 @@ class Session(ABC):
         self._in_flight -= count
         self._desk.calls.in_flight -= count
         self._desk.calls.statuses[status] += count
+        if 0 < self._answers_until_timed <= count:
+            self._desk.calls.latency.add(perf_counter() - self._timed_since)
+        self._answers_until_timed -= count
 
     def finish(self, error: Error) -> None:
         """Take no more requests, and close once those that have run are answered."""
