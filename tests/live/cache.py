@@ -77,7 +77,17 @@ class Watcher(Cache):
                 self.resets.append(item.reason)
                 self.tables.clear()
                 continue
+            self._check_old_rows(item)
             message = JSON.subscribed(item) if isinstance(item, Subscribed) else JSON.update(item)
             messages.append(msgspec.json.decode(JSON.encode(message)))
             self.take(messages[-1])
         return messages
+
+    def _check_old_rows(self, item):
+        """Another protocol sends whole rows where this one sends keys or nothing."""
+        for id, delta in getattr(item, "parts", ()):
+            for table in delta.tables:
+                shape, held = table.shape, self.tables[id][table.shape.name]
+                for old in [*table.deletes, *(shape.row(row.key, table.before[row.key]) for row in table.updates)]:
+                    row = msgspec.json.decode(msgspec.json.encode(shape.to_json(old.key, old.cells)))
+                    assert held[self.key(shape.name, row)] == row

@@ -1,6 +1,6 @@
 """What a commit means to a view. Rows and deltas are shared by all who get them, and each is encoded once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,7 @@ class Shape:
 
     def __init__(self, work: WriteSet, table: Table) -> None:
         schema, self._work, self._table = table.schema, work, table
+        self.schema = schema
         self._of_kinds = table is work.entities
         self.name = ENTITIES if self._of_kinds else schema.name
         self.columns = ENTITIES_COLUMNS if self._of_kinds else {column.name: column.type for column in schema.columns}
@@ -42,15 +43,19 @@ class Shape:
         parts = (key,) if len(self.key) == 1 else key
         return {name: write(cell) for (name, write), cell in zip(self._key_writers, parts, strict=True)}
 
-    def to_json(self, key: t.Cell, cells: t.Cells) -> dict[str, Any]:
+    def whole(self, key: t.Cell, cells: t.Cells) -> t.Cells:
+        """A cell for each of `columns`."""
         table = self._table
-        whole = (
+        return (
             (key, *cells, table.place(cells)[1])
-            if table.schema.spatial
+            if self.schema.spatial
             else (key, *cells)
             if table.first_field
             else cells
         )
+
+    def to_json(self, key: t.Cell, cells: t.Cells) -> dict[str, Any]:
+        whole = self.whole(key, cells)
         return {name: write(cell) for (name, write), cell in zip(self._writers, whole, strict=True)}
 
 
@@ -71,6 +76,8 @@ class TableDelta:
     inserts: list[Row] = field(default_factory=list)
     updates: list[Row] = field(default_factory=list)
     deletes: list[Row] = field(default_factory=list)
+    before: Mapping[t.Cell, t.Cells | None] = field(default_factory=dict)
+    """By key, among others: the cells that each of `updates` had in its table."""
 
     def __len__(self) -> int:
         return len(self.inserts) + len(self.updates) + len(self.deletes)

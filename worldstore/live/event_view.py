@@ -1,19 +1,24 @@
 """The events that a caller may see, of some kinds or with some tags."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import msgspec
 
 from worldstore.catalog.composition import unknown
+from worldstore.declare import json_form
 from worldstore.declare import types as t
+from worldstore.declare.schema import TableSchema
+from worldstore.declare.values import Convert
 from worldstore.engine.caller import Caller
 from worldstore.engine.visibility import knows_of
-from worldstore.live.deltas import Changes, Delta
+from worldstore.live.columns import Getter
+from worldstore.live.deltas import Changes, Delta, Row
 from worldstore.live.routing import ADDRESSEE, ANY, Routers, Watch
 from worldstore.live.view import View
 from worldstore.tables.table import Table
 
-KIND, TAGS = 2, 3
+KIND, TAGS, PAYLOAD = 2, 3, 4
 """Fields of an event's row."""
 
 
@@ -65,3 +70,30 @@ class EventView(View):
             (key, cells) for key, cells in rows if cells and (not self._tags or not self._tags.isdisjoint(cells[TAGS]))
         ]
         return Delta([], [changes.row(events, *row) for row in found])
+
+
+class FilteredEventView(EventView):
+    """The events of one kind whose fields pass a test."""
+
+    def __init__(
+        self, routers: Routers, touched_views: dict[View, None], caller: Caller, event: TableSchema, test: Getter
+    ) -> None:
+        super().__init__(routers, touched_views, caller, Events(kinds=(event.name,)))
+        self._event, self._test = event, test
+
+    def _settle(self, touched: dict[Table, set[t.Cell]], changes: Changes) -> Delta:
+        found = super()._settle(touched, changes).events
+        return Delta([], [row for row in found if self._test(row.key, fields_of(row, self._event))])
+
+
+def fields_of(row: Row, event: TableSchema) -> t.Cells:
+    """The cells of an event's payload."""
+    if event not in row.encoded:
+        row.encoded[event] = _parser(event)(msgspec.json.decode(row.cells[PAYLOAD]))
+    cells: t.Cells = row.encoded[event]
+    return cells
+
+
+@lru_cache(maxsize=1024)
+def _parser(event: TableSchema) -> Convert:
+    return json_form.parser(event.record, {})

@@ -9,14 +9,15 @@ import msgspec
 
 from worldstore.changes.commit import Commit
 from worldstore.declare import types as t
+from worldstore.declare.schema import TableSchema
 from worldstore.engine.engine import Engine
 from worldstore.engine.transaction import open_transaction
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import InvalidArguments, LimitExceeded, NotFound
 from worldstore.live.area_view import Area, AreaView
 from worldstore.live.deltas import Changes, Delta, Shape, TableDelta
-from worldstore.live.event_view import Events, EventView
-from worldstore.live.queries import Parser, sides_of
+from worldstore.live.event_view import Events, EventView, FilteredEventView
+from worldstore.live.queries import Parser, event_filter, event_of, sides_of
 from worldstore.live.query_view import QueryView
 from worldstore.live.routing import Router, Routers
 from worldstore.live.shares import Shares
@@ -37,7 +38,13 @@ class Query(msgspec.Struct, frozen=True):
     params: Sequence[Any] | Mapping[str, Any] | None = None
 
 
+class QueryOrEvents(Query, frozen=True):
+    """Its table may also be a kind of event."""
+
+
 Request = Query | Area | Events
+Check = Callable[[TableSchema], None]
+"""Is given the table or event that a query selects, before any row is read. It may refuse by raising."""
 
 
 class Hub:
@@ -71,36 +78,69 @@ class Hub:
 
     def subscribe(self, subscriber: Subscriber, id: int, request: Request) -> int:
         """Its rows go to the outbox, ahead of every later commit. Gives how many there are."""
-        if len(subscriber.views) >= (limit := self._limits.subscriptions_per_client):
+        return self.subscribe_all(subscriber, id, {id: request})
+
+    def subscribe_all(
+        self, subscriber: Subscriber, reply_id: Any, requests: Mapping[int, Request], check: Check = lambda _: None
+    ) -> int:
+        """All of them or none, with the rows of one state in one `Subscribed`. They start within the limits of one."""
+        if len(subscriber.views) + len(requests) > (limit := self._limits.subscriptions_per_client):
             message = f"A client has at most {limit} subscriptions (limits.subscriptions_per_client)."
             raise LimitExceeded("too_many_subscriptions", message)
-        if id in subscriber.views:
+        for id in requests.keys() & subscriber.views.keys():
             raise InvalidArguments("duplicate_id", f"There is already a subscription {id}.")
-        self._check_room(subscriber, len(text := repr(request)) // CHARACTERS_PER_KEY)
-        tree = self._parser.parse(request.sql) if isinstance(request, Query) else {}
-        with self._engine.reading() as state:
-            view = self._view_for(subscriber, request, text, tree)
+        texts = {id: repr(request) for id, request in requests.items()}
+        self._check_room(subscriber, sum(map(len, texts.values())) // CHARACTERS_PER_KEY)
+        trees = {id: self._parser.parse(each.sql) if isinstance(each, Query) else {} for id, each in requests.items()}
+
+        def enter(id: int) -> View:
+            view = self._view_for(subscriber, requests[id], texts[id], trees[id], check)
             view.subscribers[subscriber, id], subscriber.views[id] = None, view
             subscriber.size += view.size
+            return view
+
+        with self._engine.reading() as state:
             try:
-                rows = Delta([self._inserts(table, keys) for table, keys in view.rows().items()])
+                rows = self._rows_of(map(enter, requests))
             except BaseException:
-                self._leave(subscriber, id)
+                for id in requests.keys() & subscriber.views.keys():
+                    self._leave(subscriber, id)
                 raise
-            self._send(subscriber, state.tx, Subscribed(id, state.tx, rows))
+            self._send(subscriber, state.tx, Subscribed(reply_id, state.tx, rows))
         return len(rows)
+
+    def _rows_of(self, views: Iterable[View]) -> Delta:
+        """Each view keeps to the limits by itself, so this only holds several to them together."""
+        limits, found, count = self._limits, Delta([]), 0
+        deadline = perf_counter() + limits.subscription_seconds
+        for at, view in enumerate(views):
+            for table, keys in view.rows().items():
+                found.tables.append(inserts := self._inserts(table, keys))
+                count += len(inserts)
+            if at and count > limits.subscription_rows:
+                message = f"The queries have more than {limits.subscription_rows} rows (limits.subscription_rows)."
+                raise LimitExceeded("too_many_rows", message, "Narrow them, or subscribe to them apart.")
+            if at and perf_counter() > deadline:
+                message = "Finding the queries' rows takes too long (limits.subscription_seconds)."
+                raise LimitExceeded("too_costly", message, "Narrow them, or subscribe to them apart.")
+        return found
 
     def _check_room(self, subscriber: Subscriber, size: int) -> None:
         if subscriber.size + size > (limit := self._limits.subscription_keys):
             message = f"A client's subscriptions watch at most {limit} keys and chunks (limits.subscription_keys)."
             raise LimitExceeded("subscriptions_too_large", message, "Use shorter lists or smaller areas.")
 
-    def _view_for(self, subscriber: Subscriber, request: Request, text: str, tree: Any) -> View:
+    def _view_for(self, subscriber: Subscriber, request: Request, text: str, tree: Any, check: Check) -> View:
         """Each request is checked for its own caller, and only then shares the view of an equal one."""
         caller = subscriber.caller
         view: View
-        if isinstance(request, Query):
-            view = QueryView(self._routers, self._touched, caller, sides_of(self._work, caller, tree, request.params))
+        if isinstance(request, QueryOrEvents) and (event := event_of(self._work, caller, tree)):
+            check(event)
+            view = FilteredEventView(self._routers, self._touched, caller, event, event_filter(event, tree))
+        elif isinstance(request, Query):
+            sides = sides_of(self._work, caller, tree, request.params)
+            check(sides[0].table.schema)
+            view = QueryView(self._routers, self._touched, caller, sides)
         elif isinstance(request, Area):
             view = AreaView(self._routers, self._touched, caller, request)
         else:
@@ -128,6 +168,16 @@ class Hub:
             if id not in subscriber.views:
                 raise NotFound("unknown_subscription", f"There is no subscription {id}.")
             self._leave(subscriber, id)
+
+    def unsubscribe_all(self, subscriber: Subscriber, reply_id: Any, ids: Iterable[int], *, with_rows: bool) -> int:
+        """A `Subscribed` goes to the outbox, which may have the rows that they end with. Gives how many there are."""
+        with self._engine.reading() as state:
+            held = [id for id in ids if id in subscriber.views]  # After a reset, none is.
+            rows = self._rows_of(subscriber.views[id] for id in held if with_rows)
+            for id in held:
+                self._leave(subscriber, id)
+            self._send(subscriber, state.tx, Subscribed(reply_id, state.tx, rows))
+        return len(rows)
 
     def join(self, subscriber: Subscriber) -> None:
         self.subscribers.add(subscriber)

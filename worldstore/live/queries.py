@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 from operator import itemgetter
 from typing import Any
 
 from worldstore.declare import types as t
 from worldstore.declare.config import Limits
+from worldstore.declare.schema import TableSchema
 from worldstore.engine.caller import Caller
 from worldstore.engine.visibility import knows_of
 from worldstore.engine.write_set import WriteSet
@@ -89,13 +90,44 @@ def sides_of(
         scope.add(compiler, node)
     if joined and sides[0].joined_by is None:
         raise refusal("its tables are not joined by an equality of two columns", _SHAPE)
-    return sides[::-1] if _selected(select, sides) else sides
+    return sides[::-1] if _selected(select, [side.alias for side in sides]) else sides
+
+
+def event_of(work: WriteSet, caller: Caller, select: Node) -> TableSchema | None:
+    """The kind of event that a query reads in place of a table, if it does."""
+    source, schemas = select["from_table"], (codec.schema for codec in work.event_codecs.values())
+    events = {fold(schema.name): schema for schema in schemas if knows_of(caller, schema)}
+    if source.get("type") != "JOIN":
+        return events.get(fold(_table_name(source)))
+    if any(fold(_table_name(source[side])) in events for side in ("left", "right")):
+        raise refusal("an event cannot be joined")
+    return None
+
+
+def event_filter(event: TableSchema, select: Node) -> Getter:
+    """Of the cells of the event's own fields."""
+    alias, whole = (
+        alias_of(select["from_table"]),
+        Value("event", lambda _, cells: cells, frozenset([0]), None, event.record),
+    )
+    _selected(select, [alias])
+
+    def column(given: Sequence[str]) -> Value:
+        path = [fold(part) for part in given]
+        return reduce(_field_of, path[1:] if len(path) > 1 and path[0] == alias else path, whole)
+
+    where = select.get("where_clause")
+    return Compiler(column, {}).condition(where).get if where else lambda key, cells: True
+
+
+def _table_name(node: Node) -> str:
+    if node.get("type") != "BASE_TABLE" or not node.keys() <= _PLAIN_TABLE or len(node["qualified_name"]["path"]) > 1:
+        raise refusal("it reads something other than one or two of the world's tables", _SHAPE)
+    return str(node["table_name"])
 
 
 def _side(work: WriteSet, caller: Caller, node: Node) -> Side:
-    if node.get("type") != "BASE_TABLE" or not node.keys() <= _PLAIN_TABLE or len(node["qualified_name"]["path"]) > 1:
-        raise refusal("it reads something other than one or two of the world's tables", _SHAPE)
-    return Side(known_table(work, caller, node["table_name"]), alias_of(node))
+    return Side(known_table(work, caller, _table_name(node)), alias_of(node))
 
 
 def known_table(work: WriteSet, caller: Caller, name: str) -> Table:
@@ -109,8 +141,8 @@ def known_table(work: WriteSet, caller: Caller, name: str) -> Table:
     raise NotFound("unknown_table", f"There is no table {quote(name)} to subscribe to.", suggest(name, known))
 
 
-def _selected(select: Node, sides: list[Side]) -> int:
-    (item, *more), aliases = select["select_list"], [side.alias for side in sides]
+def _selected(select: Node, aliases: list[str]) -> int:
+    item, *more = select["select_list"]
     if more or item["class"] != "STAR" or not {key for key, value in item.items() if value} <= _PLAIN_STAR:
         raise refusal("it selects something other than whole rows", _SHAPE)
     if select["from_table"].get("join_type") == "SEMI":

@@ -101,7 +101,8 @@ def difference(
     held: set[t.Cell] | None,
 ) -> TableDelta:
     """Brings `held` up to date. Without it, what is `wanted` depends on the row alone, so its old cells tell."""
-    delta, before = TableDelta(changes.shape_of(table)), changes.before.get(table, {})
+    before = changes.before.get(table, {})
+    delta = TableDelta(changes.shape_of(table), before=before)
     for key in sorted(keys):
         cells = table.read(key)
         old = before.get(key, cells)

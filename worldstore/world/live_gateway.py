@@ -1,15 +1,19 @@
 """What a server's live connections need of a world, besides `Gateway`. Nothing here waits for the disk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from worldstore.declare.interface import interface_hash
+from worldstore.declare.schema import TableSchema
+from worldstore.declare.signatures import ReducerSchema
 from worldstore.engine import presence
 from worldstore.engine.caller import Caller
 from worldstore.engine.idempotency import RequestKey, fingerprint
 from worldstore.errors import Error
 from worldstore.live.hub import Hub
 from worldstore.live.subscriber import Subscriber
+from worldstore.storage.state import State
 from worldstore.world.calls import check_identified
 from worldstore.world.gateway import Gateway, Outcome
 from worldstore.world.redaction import redact
@@ -27,6 +31,18 @@ class LiveGateway:
         if (module := self._engine.module) is not self._schema_hash[0]:
             self._schema_hash = module, interface_hash(module)
         return self._schema_hash[1], self._engine.catalog.hash
+
+    def between_transactions(self) -> AbstractContextManager[State]:
+        """No other thread commits or reloads meanwhile, and this one may make calls."""
+        return self._engine.reading()
+
+    def tables(self) -> Sequence[TableSchema]:
+        """With the events, and with those that are private."""
+        return self._engine.module.tables
+
+    def reducer(self, caller: Caller, name: str) -> ReducerSchema:
+        """Raises unless the caller may call it."""
+        return self._gateway._runtime.permitted[caller.admin][name].schema
 
     def connect(self, caller: Caller) -> int | None:
         """Raises if `on_connect` refuses. Someone without a token is no connection of the world's."""
