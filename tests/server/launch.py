@@ -10,6 +10,7 @@ import worldstore as ws
 from tests.server import arena
 from worldstore.engine.caller import ADMIN_CALLER
 from worldstore.server import serve
+from worldstore.spacetime.adapter import Spacetime
 from worldstore.storage.files import Files
 from worldstore.world.runtime import Runtime
 
@@ -44,4 +45,4 @@ if __name__ == "__main__":
     options = json.loads(sys.argv[2])
     port = options.pop("port", 0)
     with open_world(Path(sys.argv[1]), **options) as world:
-        serve(world, port=port, on_ready=lambda url: print(url, flush=True))
+        serve(world, port=port, on_ready=lambda url: print(url, flush=True), adapters=[Spacetime])

@@ -11,6 +11,7 @@ from worldstore.cli.terminal import show, warn
 from worldstore.errors import Error, InvalidWorld
 from worldstore.server import serve
 from worldstore.server.tokens import ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, read_admin_token
+from worldstore.spacetime.adapter import Spacetime
 from worldstore.world.gateway import Gateway
 
 
@@ -37,7 +38,7 @@ def serve_folder(
 
         if watch:
             Gateway(world).watch(_report_reload)
-        serve(world, host, port, on_ready)
+        serve(world, host, port, on_ready, [Spacetime])
 
 
 def _console_line(url: str, data: Path, sign_in_link: bool | None) -> str:
