@@ -1,7 +1,6 @@
 from playwright.sync_api import expect
 
 from tests.console.hostile import HOSTILE_TEXT
-from tests.server.process import Server
 
 
 def words(page):
@@ -45,17 +44,3 @@ def test_filters_find_older_events_and_private_ones_stay_hidden(visit, arena):
     public = visit(arena, "#/events?tag=greeting", admin=False)
     expect(words(public)).to_have_text(["hello"])
     assert "secret" not in public.content()
-
-
-def test_events_missed_while_the_server_was_lost_appear_once(visit, tmp_path):
-    with Server(tmp_path) as server:
-        page = visit(server, "#/events")
-        expect(words(page)).to_have_text(["psst", "hello"])
-    expect(page.locator("#lost")).to_be_visible()
-    page.context.set_offline(True)
-    with Server(tmp_path, port=server.port) as server:
-        server.call("shout", words="missed")
-        page.context.set_offline(False)
-        expect(words(page)).to_have_text(["missed", "psst", "hello"])
-        server.call("shout", words="after")
-        expect(words(page)).to_have_text(["after", "missed", "psst", "hello"])

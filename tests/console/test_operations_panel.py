@@ -85,16 +85,25 @@ def test_a_snapshot_is_made_restored_after_confirmation_and_deleted(visit, arena
     assert arena.admin.get("/v1/snapshots/calm").status_code == 404
 
 
-def test_it_tells_of_a_failed_disk_and_recovers_after_a_restart(visit, tmp_path):
+def test_a_failed_disk_is_shown_and_the_figures_and_the_feed_recover_after_a_restart(visit, tmp_path):
     with Server(tmp_path) as server:
+        page, feed = visit(server, "#/operations"), visit(server, "#/events")
+        words = feed.locator(".event-pair .value")
+        expect(words).to_have_text(["psst", "hello"])
         (tmp_path / "fail").touch()
         assert server.player.post("/v1/call/spawn").status_code == 503
-        page = visit(server, "#/operations")
         expect(page.get_by_text("Read-only", exact=True)).to_be_visible()
-        expect(page.locator("main .error")).to_contain_text("No space left")
+        expect(page.locator("main .error").first).to_contain_text("No space left")
+    expect(page.get_by_text("Not answering")).to_be_visible()
+    feed.context.set_offline(True)
     (tmp_path / "fail").unlink()
     with Server(tmp_path, port=server.port) as server:
         server.call("spawn")
+        server.call("shout", words="missed")
+        feed.context.set_offline(False)
+        expect(words).to_have_text(["missed", "psst", "hello"])
+        server.call("shout", words="after")
+        expect(words).to_have_text(["after", "missed", "psst", "hello"])
         expect(page.get_by_text("Healthy")).to_be_visible()
         expect(figure(page, "Entities")).to_have_text(f"{server.metric('worldstore_entities'):.0f}")
         expect(page.locator("main .error")).to_have_count(0)

@@ -97,7 +97,7 @@ async def archetypes(asker: Asker) -> Response:
 
 @router.get("/v1/usage", responses=replies(json_content("Usage"), 403))
 async def usage(asker: Asker) -> Response:
-    """The size of the log and of the newest checkpoint, and each table's memory. For the admin only."""
+    """The size of the log, and each table's memory. For the admin only."""
     check_admin(asker.caller, "see the use of memory and disk")
     return await asker.read(asker.services.gateway.usage)
 

@@ -220,7 +220,6 @@ SCHEMAS: dict[str, Schema] = {
     "Archetypes": record(archetypes=_array(record(id=_TEXT, parent=_nullable(_TEXT), abstract=_FLAG, variants=_NAMES))),
     "Usage": record(
         log_bytes=_COUNT,
-        checkpoint_bytes=_COUNT,
         tables=_array(record(name=_TEXT, rows=_COUNT, bytes=_COUNT, disk_bytes=_COUNT)),
     ),
     "Log": record(tx=_COUNT, transactions=_array(_TRANSACTION)),

@@ -234,7 +234,6 @@ class Gateway:
         folder = self._engine.folder
         return {
             "log_bytes": folder.log_bytes() if folder else 0,
-            "checkpoint_bytes": folder.checkpoint_bytes if folder else 0,
             "tables": [asdict(table) for table in table_memory(self._engine)],
         }
 

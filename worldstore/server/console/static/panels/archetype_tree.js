@@ -5,10 +5,11 @@ import { fill, h } from "../dom.js";
 const MAX_ROWS = 1000;
 const OPEN_CHILDREN = 25;
 
-/** `archetypes` are those of /v1/archetypes. One with many children starts closed. */
+/** `archetypes` are those of /v1/archetypes. Parents come before their childless siblings, and one with many starts closed. */
 export function archetypeTree(archetypes, onChoose) {
   const byId = new Map(archetypes.map((each) => [each.id, each]));
   const children = Map.groupBy(archetypes, ({ parent }) => parent);
+  for (const list of children.values()) list.sort((a, b) => children.has(b.id) - children.has(a.id));
   const closed = new Set([...children].filter(([, list]) => list.length > OPEN_CHILDREN).map(([id]) => id));
   const tree = h("div", { role: "tree", "aria-label": "Archetypes", onkeydown });
   const note = h("p.muted.small");

@@ -60,7 +60,7 @@ export function mount(root) {
 
   function drawSizes() {
     const shown = (name, format) => (latest?.values.has(name) ? format(latest.values.get(name)) : "–");
-    const logDetail = usage ? `Newest checkpoint: ${formatBytes(usage.checkpoint_bytes)}` : !session.admin && "For the admin";
+    const logDetail = session.admin ? `Last transaction: ${shown("durable_tx", formatCount)}` : "For the admin";
     fill(
       sizes,
       figure("Memory of tables", shown("table_bytes", formatBytes), `Whole process: ${shown("process_resident_memory_bytes", formatBytes)}`),

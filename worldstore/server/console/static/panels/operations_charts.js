@@ -6,10 +6,10 @@ import { isRestart, quantile, rate } from "./operations_metrics.js";
 
 const SPAN_MS = 120000;
 const MAX_GAP_MS = 10000;
-const WINDOW_SAMPLES = 10;
+const LATENCY_INTERVALS = 10;
 const NONE = "–";
 
-// `point` is a value between two samples. `headline` and `detail` may also look at the start of a longer window.
+// `point` is a value between two samples. The figure and its `detail` cover the last `intervals` between samples.
 const CHARTS = [
   {
     title: "Calls per second",
@@ -33,7 +33,7 @@ function latencyChart(title, histogram, idle) {
     const slow = quantile(start, last, histogram, 0.99);
     return slow === null ? idle : `Median. 99% within ${formatSeconds(slow)}`;
   }
-  return { title, point: median, headline: median, format: formatSeconds, detail };
+  return { title, point: median, intervals: LATENCY_INTERVALS, peakName: "highest median", format: formatSeconds, detail };
 }
 
 export function charts() {
@@ -60,13 +60,13 @@ export function charts() {
   return { element, add, clear };
 }
 
-function tile({ title, point, headline, format, detail }, samples) {
+function tile({ title, point, format, detail, intervals = 1, peakName = "peak" }, samples) {
   const points = samples.slice(1).map((sample, at) => ({ ms: sample.ms, value: point(samples[at], sample) }));
-  const window = [samples.at(-WINDOW_SAMPLES - 1) ?? samples[0], samples.at(-1)];
-  const value = points.length === 0 ? null : headline ? headline(...window) : points.at(-1).value;
+  const window = [samples.at(-intervals - 1) ?? samples[0], samples.at(-1)];
+  const value = points.length === 0 ? null : point(...window);
   const peak = Math.max(0, ...points.map((each) => each.value));
   const card = figure(title, value === null ? NONE : format(value), points.length ? detail(...window) : "Measuring…");
-  card.append(h("div.figure-chart", peak > 0 && h("span.figure-peak", `peak ${format(peak)}`), line(points, peak)));
+  card.append(h("div.figure-chart", peak > 0 && h("span.figure-peak", `${peakName} ${format(peak)}`), line(points, peak)));
   return card;
 }
 

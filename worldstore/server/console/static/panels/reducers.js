@@ -99,8 +99,8 @@ function reducerForm(reducer) {
       const { tx, result } = await call(name, args);
       record(args, badge(`Transaction ${tx}`, "good"), result !== null && showResult(result, reducer.result_schema));
     } catch (error) {
-      editor.showError(error, `${name}: the argument `);
       record(args, error.status ? badge("Failed", "danger") : badge("No reply", "warning"), errorBox(error));
+      editor.showError(error, `${name}: the argument `);
     }
     form.ariaBusy = false;
   }
@@ -111,6 +111,7 @@ function reducerForm(reducer) {
     calls.prepend(h("li", head, body));
     calls.children[KEPT_CALLS]?.remove();
     history.hidden = false;
+    calls.firstChild.scrollIntoView({ block: "nearest" });
   }
 
   return [form, history];
