@@ -1,6 +1,6 @@
 """Finds who watches a row. The cost follows those who do, and not how many watches there are."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -67,6 +67,10 @@ class WatchIndex:
 
     def may_match(self, entities: Array) -> Array:
         """Which of a component's entities, as they are now, `matching` may find a watch for."""
+        if self.by_column.keys() == {KEY}:  # which needs no look at the rows of the others
+            found = among(entities, self.by_column[KEY])
+            found[found] = self.table.row_map.get_many(entities[found]) != ABSENT
+            return found
         rows = self.table.row_map.get_many(entities)
         found = np.asarray(rows != ABSENT)
         if not self.by_column.keys() & {VIEWER, ADDRESSEE, ANY}:
@@ -74,8 +78,16 @@ class WatchIndex:
             for column, watches in self.by_column.items():
                 at = {KEY: 0, CHUNK: len(self.table.schema.columns) - 1}.get(column, column + 1)
                 (cells,) = self.table.pages.gather(rows[places], [at])
-                found[places] |= np.fromiter(map(watches.__contains__, cells.tolist()), np.bool_, len(cells))
+                found[places] |= among(cells, watches)
         return found
+
+
+def among(cells: Array, wanted: Collection[t.Cell]) -> Array:
+    """`cell in wanted`, for each. With a few whole numbers wanted, it takes no step in Python for a cell."""
+    if cells.dtype.kind in "iu" and len(wanted) * 8 < len(cells) and all(type(cell) is int for cell in wanted):
+        limits = np.iinfo(cells.dtype)
+        return np.isin(cells, np.array([cell for cell in wanted if limits.min <= cell <= limits.max], cells.dtype))
+    return np.fromiter(map(wanted.__contains__, cells.tolist()), np.bool_, len(cells))
 
 
 class Router:
