@@ -122,6 +122,16 @@ def test_an_id_leads_to_its_space_and_its_spatial_component(visit, meadow):
     expect(page.locator(".legend-row")).to_have_text(["No archetype1"])
 
 
+def test_the_view_stays_where_it_was_after_signing_out(visit, meadow):
+    page = open_map(visit, meadow)
+    canvas(page).press("ArrowDown")
+    before = readout(page)
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("#account .badge")).to_have_text("Public")
+    expect(summary(page)).to_contain_text("in view")
+    assert readout(page) == before != [0, 0]
+
+
 def test_each_click_on_a_pile_takes_the_next_entity(visit, meadow):
     pile = call(meadow, "world.spawn", archetype="game:sheep", at=[1, 0, 1], space=9, count=2)
     page = visit(meadow, f"#/map?entity={pile[0]}")

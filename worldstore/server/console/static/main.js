@@ -11,6 +11,8 @@ import { handleShortcut, showShortcuts } from "./shortcuts.js";
 import { toggleTheme } from "./theme.js";
 import { takeLinkedToken } from "./token.js";
 
+const RETRY_MS = 2000;
+
 const byId = (id) => document.getElementById(id);
 const links = PANELS.map(({ name, title }) => h("a", { href: href(name) }, icon(name), title));
 const connection = h("span.connection", { role: "status" });
@@ -60,9 +62,9 @@ function signOut() {
   refreshSession();
 }
 
-// A failure here means that the server is away or refuses the token, and the live connection tells of both.
+// The live connection tells of a server that is away or refuses the token, and asks again when it is back.
 function refreshSession() {
-  return session.refresh().catch(() => {});
+  session.refresh().catch(() => live.state === "open" && setTimeout(refreshSession, RETRY_MS));
 }
 
 /** Gives whether the address was a sign-in link that worked. */

@@ -2,6 +2,7 @@
 
 import { get, sql } from "../api.js";
 import { fill, h } from "../dom.js";
+import { live } from "../live.js";
 import { paced } from "../pacing.js";
 import { badge, errorBox } from "../parts.js";
 import { session } from "../session.js";
@@ -62,6 +63,7 @@ export function historyTab(element, { entity, signal }) {
     fill(list, h("li", errorBox(error)));
   }
 
+  live.addEventListener("world", () => (log = readTx = null), { signal }); // It may have another past now.
   paced(read, { everyMs: READ_MS, onError, signal });
   return () => {};
 }

@@ -19,6 +19,9 @@ const SETTLED_MS = 100;
 const CLOSE_CHUNK_PIXELS = 96;
 const LABEL = "Map. Arrow keys move it, plus and minus zoom, and Enter inspects the entity nearest to the center.";
 
+/** Where each table's map was left, so that signing in or reloading the world's code does not move it. */
+const lastSeen = new Map();
+
 export class MapView {
   space = 0;
   #camera = new Camera(session.schema.chunk_size);
@@ -44,6 +47,11 @@ export class MapView {
   constructor(table, { onChoose, onSpawn }) {
     this.table = table;
     this.#sampler = new Sampler(table);
+    if (lastSeen.has(table.name)) {
+      const { space, x, z, scale } = lastSeen.get(table.name);
+      this.#camera.moveTo(x, z, scale);
+      [this.space, this.#fitted, this.#wantsFit] = [space, true, false];
+    }
     this.#spaceChoice.hidden = table.space === null;
     this.controls = [this.#spaceChoice, this.#densityButton];
     const zoom = (factor) => () => (this.#camera.zoom(factor), this.#moved());
@@ -181,6 +189,8 @@ export class MapView {
   }
 
   #changed() {
+    const { x, z, scale } = this.#camera;
+    if (this.#fitted) lastSeen.set(this.table.name, { space: this.space, x, z, scale });
     this.#version++;
     this.#scene.redraw();
     this.#hover(null);
