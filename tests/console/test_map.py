@@ -10,6 +10,10 @@ PIXEL = """([left, top]) => {
     const canvas = document.querySelector("canvas");
     return [...canvas.getContext("2d").getImageData(left, top, 1, 1).data];
 }"""
+SOLID_COLOURS = """() => {
+    const { data } = document.querySelector("canvas").getContext("2d").getImageData(300, 300, 100, 100);
+    return [...new Set(new Uint32Array(data.buffer))].filter((pixel) => pixel >>> 24 === 255);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -152,5 +156,7 @@ def test_a_crowd_is_shown_by_density_until_the_view_is_near_enough(visit, meadow
     canvas(page).click()
     page.get_by_role("button", name="Zoom in").click()
     expect(summary(page)).to_have_text(re.compile(r"[\d,]+ entities in view"))
+    page.evaluate("new Promise(requestAnimationFrame)")
+    assert len(page.evaluate(SOLID_COLOURS)) == 1
     page.get_by_role("button", name="Density").click()
     expect(summary(page)).to_contain_text("by density")

@@ -2,10 +2,10 @@
 
 import { theme } from "../theme.js";
 import { DENSITY_RAMPS, archetypeColor, rampColor } from "./colors.js";
+import { circlePen, pixelPen } from "./pens.js";
 
 const GRID_PIXELS = 24;
-const ROUND_BELOW_POINTS = 2500;
-const OUTLINED_BELOW_POINTS = 1000;
+const CIRCLES_BELOW_POINTS = 1000;
 const REACH_PIXELS = 12;
 const GLIDE = { longestMs: 600, farthestPixels: 150, leastPixels: 1 };
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
@@ -143,15 +143,11 @@ export class Scene {
   #drawPoints(context, back) {
     const { x, z, scale, width, height } = this.#camera;
     const { groups, count } = this.sample;
-    const radius = Math.max(1.5, Math.min(5, 0.16 * Math.sqrt((width * height) / count)));
-    const round = count < ROUND_BELOW_POINTS;
-    const side = Math.round(2 * radius);
+    const radius = Math.max(1.5, Math.min(5, 0.22 * Math.sqrt((width * height) / count)));
+    const pen = (count < CIRCLES_BELOW_POINTS ? circlePen : pixelPen)(context, radius, this.#camera);
     let marker;
-    context.strokeStyle = getComputedStyle(document.body).backgroundColor;
-    context.lineWidth = 1;
     for (const { archetype, color, ids, xs, zs, backXs, backZs } of groups) {
-      context.fillStyle = color;
-      context.globalAlpha = this.highlighted === undefined || archetype === this.highlighted ? 1 : 0.12;
+      pen.use(color, this.highlighted === undefined || archetype === this.highlighted ? 1 : 0.12);
       for (let at = 0; at < ids.length; at++) {
         const pointX = xs[at] + backXs[at] * back;
         const pointZ = zs[at] + backZs[at] * back;
@@ -159,18 +155,10 @@ export class Scene {
         const top = (pointZ - z) * scale + height / 2;
         if (left < -radius || left > width + radius || top < -radius || top > height + radius) continue;
         if (ids[at] === this.selected) marker = [pointX, pointZ];
-        if (round) {
-          context.beginPath();
-          context.arc(left, top, radius, 0, 2 * Math.PI);
-          context.fill();
-          if (count < OUTLINED_BELOW_POINTS) context.stroke();
-        } else {
-          // A square on whole pixels costs a fraction of a circle, and at this size looks the same.
-          context.fillRect(Math.round(left - radius), Math.round(top - radius), side, side);
-        }
+        pen.dot(left, top);
       }
     }
-    context.globalAlpha = 1;
+    pen.finish();
     return marker;
   }
 
