@@ -1,6 +1,7 @@
 # Every target sets up .venv first, with no more than it needs.
 #   make run [PORT=8000] [ARGS='--data saves/1']    serve the bundled world
 #   make test [ARGS='tests/sql -x']
+#   make test-slow                                  the long campaigns that `make test` leaves out
 #   make soak [SECONDS=60] [SEED=1]                 run the crash simulator
 #   make lint
 #   make bench [ARGS=...]
@@ -9,20 +10,24 @@ PORT ?= 8000
 SECONDS := 60
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+# Tests start hundreds of processes, and without bytecode each would compile the package again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 # The first that is new enough: a system's python3 is often older than another that it has.
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	$$name $(NEW_ENOUGH) 2>/dev/null && echo $$name && exit; done; echo python3)
 
-.PHONY: run test soak lint bench
+.PHONY: run test test-slow soak lint bench
 .NOTPARALLEL:
 
 run: .venv/installed
 	@exec $(BIN)/worldstore serve --port $(PORT) $(ARGS)
 
-# Tests start hundreds of processes, and without bytecode each would compile the package again.
 test: .venv/installed-test
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow: .venv/installed-test
+	$(PYTEST) -m slow $(ARGS)
 
 soak: .venv/installed
 	$(BIN)/python -m tests.simulator --seconds $(SECONDS) $(if $(SEED),--seed $(SEED))
