@@ -16,6 +16,7 @@ from typer import Argument, BadParameter, Option
 from worldstore.cli import archetype_view, archive_commands, history_commands, inputs, migrate_command, views
 from worldstore.cli.connecting import Connection, connect, given_token
 from worldstore.cli.generate_command import generate
+from worldstore.cli.model_commands import model
 from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
 from worldstore.cli.reporting import reporting, world_prints_to_stderr
 from worldstore.cli.subscribe_command import subscribe
@@ -233,4 +234,5 @@ app.command()(history_commands.verify)
 app.command()(archive_commands.compact)
 app.command()(archive_commands.export)
 app.command()(migrate_command.migrate)
+app.add_typer(model, name="model")
 app.add_typer(generate, name="generate")
