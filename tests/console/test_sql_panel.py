@@ -20,6 +20,7 @@ def test_results_are_paged_and_the_csv_has_every_row(visit, arena):
     page = visit(arena, "#/sql")
     run(page, "select range as n from range(10050)")
     expect(page.get_by_role("heading", name="10,050 rows")).to_be_visible()
+    expect(page.locator("form").get_by_role("status")).to_have_text("The query gave 10,050 rows.")
     expect(cells(page)).to_have_text([str(n) for n in range(100)])
     page.get_by_role("button", name="Next").press("Enter")
     expect(cells(page).first).to_have_text("100")

@@ -7,7 +7,7 @@ import { live } from "../live.js";
 import { button, emptyState, errorBox } from "../parts.js";
 import { session } from "../session.js";
 import { sqlEditor } from "./sql_editor.js";
-import { resultPages } from "./sql_results.js";
+import { resultPages, rowCount } from "./sql_results.js";
 import { tableList } from "./sql_tables.js";
 
 const MAX_ROWS = 10000;
@@ -28,6 +28,7 @@ export function mount(root, signal) {
   const cancel = button("Cancel", () => running.abort(), { hidden: true });
   const problem = h("div.sql-problem", { hidden: true });
   const results = h("section.card.sql-results", { "aria-label": "Result" });
+  const announced = h("span.unseen", { role: "status" }); // Only a region that was there before is read out.
   const toolbar = h(
     "div.sql-toolbar",
     button("Run", null, { type: "submit", kind: "primary", icon: "play" }),
@@ -35,7 +36,7 @@ export function mount(root, signal) {
     h("span.muted.small", h("kbd", "Ctrl"), " ", h("kbd", "Enter")),
     h("label.sql-as-of.push", h("span.field-name", "As of"), asOf),
   );
-  const form = h("form.card.sql-query", { onsubmit, onkeydown }, editor.element, problem, toolbar);
+  const form = h("form.card.sql-query", { onsubmit, onkeydown }, editor.element, problem, toolbar, announced);
   let running = new AbortController();
 
   function onsubmit(event) {
@@ -60,6 +61,7 @@ export function mount(root, signal) {
     const stopped = AbortSignal.any([mine.signal, signal]);
     const started = performance.now();
     report(null, statement);
+    fill(announced);
     setBusy(true);
     try {
       const response = await request("v1/sql", { method: "POST", body: { ...query, limit: MAX_ROWS }, signal: stopped });
@@ -68,6 +70,7 @@ export function mount(root, signal) {
       const result = { ...reply, total, ms: performance.now() - started, past: query.as_of !== null };
       const save = button("Download CSV", () => saveCsv(query, statement), { kind: "small push", icon: "download" });
       fill(results, resultPages(result, save));
+      fill(announced, `The query gave ${rowCount(total)}.`);
     } catch (error) {
       if (stopped.aborted) return;
       report(error, statement);

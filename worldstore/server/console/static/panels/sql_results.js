@@ -7,6 +7,10 @@ import { entityLink, formatCount, showValue } from "../values.js";
 const PAGE_ROWS = 100;
 const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d,]+\))$/;
 
+export function rowCount(total) {
+  return `${formatCount(total)} ${total === 1 ? "row" : "rows"}`;
+}
+
 /** `rows` are the first of `total`. `actions` go at the end of the heading. */
 export function resultPages({ tx, columns, rows, total, ms, past }, actions) {
   const body = h("div.sql-rows");
@@ -42,7 +46,7 @@ export function resultPages({ tx, columns, rows, total, ms, past }, actions) {
   turnTo(0);
   const head = h(
     "div.card-head",
-    h("h2", h("span", { role: "status" }, `${formatCount(total)} ${total === 1 ? "row" : "rows"}`)),
+    h("h2", rowCount(total)),
     past ? badge(`As of transaction ${tx}`, "warning") : h("span.muted.small", `at transaction ${tx}`),
     h("span.muted.small", `in ${formatCount(Math.ceil(ms))} ms`),
     actions,
