@@ -18,7 +18,7 @@ from worldstore.server.failures import BadRequest
 from worldstore.spacetime import bsatn
 from worldstore.spacetime.dialect import translate
 from worldstore.spacetime.fingerprints import Fingerprints
-from worldstore.spacetime.layouts import row_layout
+from worldstore.spacetime.layouts import MAX_EMPTY_ITEMS, call_layout, row_layout
 from worldstore.spacetime.requests import MAX_FRAME_ITEMS, Call, Id, Queries, Tag, read_frame
 
 
@@ -138,3 +138,28 @@ def test_a_client_that_announces_nothing_is_held_to_what_it_first_used():
     known.check(layout(int))
     with pytest.raises(ws.Error, match="coin has changed"):
         known.check(layout(float))
+
+
+def layout_of(function):
+    return call_layout(ws.Module(ws.reducer(public=True)(function)).reducers[function.__name__])
+
+
+def test_a_call_has_a_bounded_number_of_items_that_take_no_bytes():
+    empty = samples.declare("Empty", ws.Record, {})
+
+    def count(tx, items: list[empty]) -> None: ...
+
+    most, read = 4 + MAX_EMPTY_ITEMS, layout_of(count).arguments
+    assert read(struct.pack("<I", most)) == {"items": [{}] * most}
+    with pytest.raises(ws.InvalidArguments, match=rf"count\(\).items: there are more than {most} items"):
+        read(struct.pack("<I", most + 1))
+
+
+def test_an_argument_that_is_left_out_cannot_change_its_meaning_unnoticed():
+    def by_default(tx, amount: int = 1) -> None: ...
+
+    def as_none(tx, amount: int | None = None) -> None: ...
+
+    old, new = layout_of(by_default), layout_of(as_none)
+    assert (old.arguments(bsatn.NONE), new.arguments(bsatn.NONE)) == ({}, {"amount": None})
+    assert old.fingerprint != new.fingerprint

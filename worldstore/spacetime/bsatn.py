@@ -18,6 +18,7 @@ Write = Callable[[t.Cell], bytes]
 Read = Callable[["Reader"], t.Cell]
 
 _U32 = struct.Struct("<I")
+_BYTE_ORDER_MARK = "\ufeff"
 SOME, NONE = b"\0", b"\1"
 u32 = _U32.pack
 
@@ -28,6 +29,11 @@ def sized(data: bytes) -> bytes:
 
 def string(text: str) -> bytes:
     return sized(text.encode())
+
+
+def guarded_string(text: str) -> bytes:
+    """The SDK drops one U+FEFF from the start of a string. Two keys would become one, and a row replace another."""
+    return sized((_BYTE_ORDER_MARK + text if text.startswith(_BYTE_ORDER_MARK) else text).encode())
 
 
 def array(items: Sequence[bytes]) -> bytes:
@@ -65,12 +71,12 @@ def _code(kind: t.Type) -> str | None:
     return None
 
 
-def writer(kind: t.Type) -> Write:
+def writer(kind: t.Type, text: Write = string) -> Write:
     if code := _code(kind):
         return struct.Struct(f"<{code}").pack
     if isinstance(kind, t.TupleType | t.RecordType):
-        return _product_writer(t.children(kind))
-    inner = [writer(child) for child in t.children(kind)]
+        return _product_writer(t.children(kind), text)
+    inner = [writer(child, text) for child in t.children(kind)]
     match kind:
         case t.BytesType():
             return sized
@@ -83,20 +89,20 @@ def writer(kind: t.Type) -> Write:
         case t.ListType():
             return lambda cell: array(list(map(inner[0], cell)))
         case t.MapType():
-            return lambda cell: array([string(key) + inner[0](item) for key, item in cell])
+            return lambda cell: array([text(key) + inner[0](item) for key, item in cell])
         case t.EnumType() if (names := tags_of(kind)) is not None:
             return {name: bytes([tag]) for tag, name in enumerate(names)}.__getitem__
         case t.UnionType():
             tags = {name: tag for tag, name in enumerate(tags_of(kind) or ())}
             return lambda cell: bytes([tag := tags[cell[0]]]) + inner[tag](cell[1])
-    return string
+    return text
 
 
-def _product_writer(kinds: Sequence[t.Type]) -> Write:
+def _product_writer(kinds: Sequence[t.Type], text: Write) -> Write:
     if len(codes := [code for code in map(_code, kinds) if code]) == len(kinds):
         pack = struct.Struct("<" + "".join(codes)).pack
         return lambda cells: pack(*cells)
-    writers = list(map(writer, kinds))
+    writers = [writer(kind, text) for kind in kinds]
     return lambda cells: b"".join([write(cell) for write, cell in zip(writers, cells, strict=True)])
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -13,16 +14,20 @@ from worldstore.declare import types as t
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.signatures import ReducerSchema
 from worldstore.declare.stored import stored_type
-from worldstore.declare.values import Mismatch
+from worldstore.declare.values import Mismatch, convert_each
 from worldstore.errors import InvalidArguments
 from worldstore.spacetime import bsatn
 
 MAX_CACHED_LAYOUTS = 4096
+MAX_EMPTY_ITEMS = 4096
+"""A call's lists have this many more items than it has bytes, at most. A record with no fields takes no bytes."""
 
 KEY = t.Field("_key", t.StrType())
 """The SDK tells an update from an insert and a delete only by a key of one column, of one of a few types."""
 SEQUENCE = t.Field("_sequence", t.U64)
 """An event's number in the feed. Without it an event with no fields would have no bytes, and the SDK would miss it."""
+
+_LEFT_OUT = object()
 
 
 def can_be_key(kind: t.Type) -> bool:
@@ -43,7 +48,7 @@ class RowLayout:
         if schema.kind == "event":
             self.key, self.columns = None, (*schema.columns, SEQUENCE)
         self.fingerprint = _fingerprint([self.key is None, [part.name for part in parts]], self.columns)
-        self._write = bsatn.writer(t.TupleType(tuple(column.type for column in self.columns)))
+        self._write = bsatn.writer(t.TupleType(tuple(column.type for column in self.columns)), bsatn.guarded_string)
         self._key_writers = [json_form.writer(part.type) for part in parts]
 
     def encode(self, key: t.Cell, whole: t.Cells) -> bytes:
@@ -65,29 +70,42 @@ class CallLayout:
             replace(each, type=t.OptionalType(t.required(each.type))) if each.default else each
             for each in schema.parameters
         )
+        # For these the option's None means the default. For an `X | None` it means None.
+        defaulted = [bool(each.default) and t.required(each.type) is each.type for each in schema.parameters]
         returned = [t.Field("", schema.result)] if schema.result else []
-        self.fingerprint = _fingerprint(len(self.parameters), [*self.parameters, *returned])
-        record = t.RecordType(object, self.parameters)
-        self._read, self._to_json = bsatn.reader(record), json_form.writer(record)
-        self._never_none = {
-            each.name for each in schema.parameters if each.default and t.required(each.type) is each.type
-        }
+        self.fingerprint = _fingerprint(defaulted, [*self.parameters, *returned])
+        self._names = [each.name for each in schema.parameters]
+        self._readers = [
+            _or_left_out(each.type) if optional else _json_reader(each.type)
+            for each, optional in zip(schema.parameters, defaulted, strict=True)
+        ]
         result = schema.result or t.AnyType()
-        self._from_json, self._write = json_form.parser(result, {}), bsatn.writer(result)
+        self._from_json, self._write = json_form.parser(result, {}), bsatn.writer(result, bsatn.guarded_string)
 
     def arguments(self, data: bytes) -> dict[str, Any]:
         """In JSON form."""
-        source = bsatn.Reader(data, max_items=len(data))
+        source = bsatn.Reader(data, max_items=len(data) + MAX_EMPTY_ITEMS)
         try:
-            given = self._to_json(self._read(source))
+            given = convert_each(self._names, self._readers, repeat(source))
             source.finish()
         except Mismatch as mismatch:
             raise mismatch.as_error(InvalidArguments, self.name, "invalid_arguments") from None
-        return {name: value for name, value in given.items() if value is not None or name not in self._never_none}
+        return {name: value for name, value in zip(self._names, given, strict=True) if value is not _LEFT_OUT}
 
     def encode_result(self, result: Any) -> bytes:
         """From its JSON form."""
         return self._write(self._from_json(result)) if self.result else b""
+
+
+def _json_reader(kind: t.Type) -> bsatn.Read:
+    read, to_json = bsatn.reader(kind), json_form.writer(kind)
+    return lambda source: to_json(read(source))
+
+
+def _or_left_out(kind: t.Type) -> bsatn.Read:
+    """The option is read apart from its value, as JSON's null is a value of `Any`."""
+    read = _json_reader(kind)
+    return lambda source: _LEFT_OUT if source.tag(2) else read(source)
 
 
 row_layout = lru_cache(MAX_CACHED_LAYOUTS)(RowLayout)
