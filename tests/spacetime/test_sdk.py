@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from tests.cli.running import ROOT, environment, run, serving
 from tests.console.conftest import browser  # noqa: F401
-from tests.programs import require
+from tests.programs import lacking, require
 
 HERE = Path(__file__).parent
 NODE = HERE / "node"
@@ -37,11 +37,17 @@ def installed_packages():
     return packages
 
 
+def node_command():
+    command = [require("node")]
+    version = tuple(map(int, re.findall(r"\d+", output_of([*command, "--version"], NODE))[:2]))
+    if version < (20, 10):
+        lacking(f"node is {version[0]}.{version[1]}, and has no WebSocket before 20.10")
+    return command + ["--experimental-websocket"] * (version < (22,))
+
+
 @pytest.fixture(scope="module")
 def node():
-    command = [require("node")]
-    major = int(output_of([*command, "--version"], NODE)[1:].partition(".")[0])
-    return command + ["--experimental-websocket"] * (major < 22)
+    return node_command()
 
 
 @pytest.fixture(scope="module")
@@ -72,10 +78,11 @@ def run_script(node, built, name, server):
     return output_of([*node, "--test-reporter=tap", f"{name}.js"], built, env=variables)
 
 
-def check_all_pass(node, built, name, server):
-    count = len(re.findall(r"^test\(", (NODE / f"{name}.ts").read_text(), re.MULTILINE))
-    assert f"# pass {count}\n# fail 0\n" in (report := run_script(node, built, name, server)), report
-    assert "not ok" not in report
+def check_all_pass(node, built, names, server):
+    for name in names:
+        count = len(re.findall(r"^test\(", (NODE / f"{name}.ts").read_text(), re.MULTILINE))
+        assert f"# pass {count}\n# fail 0\n" in (report := run_script(node, built, name, server)), report
+        assert "not ok" not in report
     server.process.terminate()
     assert "The server raised" not in server.process.stderr.read()
 
@@ -83,12 +90,18 @@ def check_all_pass(node, built, name, server):
 def test_the_bundled_world_and_the_manuals_example(node, built):
     with serving(built / "worlds/realm") as server:
         assert "Mira is a fighter of level 1.\n" in run_script(node, built, "example", server)
-        check_all_pass(node, built, "realm", server)
+        check_all_pass(node, built, ["realm"], server)
 
 
 def test_types_keys_names_queries_and_changes_of_schema(node, built):
     with serving(built / "worlds/gallery", "--watch") as server:
-        check_all_pass(node, built, "gallery", server)
+        check_all_pass(node, built, ["corners", "gallery"], server)
+
+
+@pytest.mark.slow
+def test_the_react_hooks(node, built, tmp_path):
+    with serving(shutil.copytree(HERE / "gallery", tmp_path / "gallery")) as server:
+        check_all_pass(node, built, ["react"], server)
 
 
 @contextmanager
@@ -102,6 +115,7 @@ def hosting(folder):
             host.shutdown()
 
 
+@pytest.mark.slow
 def test_a_page_of_a_listed_origin_connects_and_reconnects_and_no_other_does(built, browser, tmp_path):  # noqa: F811
     for package, exported in (("base64-js", "fromByteArray"), ("safe-stable-stringify", "stringify")):
         source = (built / "node_modules" / package / "index.js").read_text()  # CommonJS, as a bundler would wrap it
@@ -121,3 +135,20 @@ def test_a_page_of_a_listed_origin_connects_and_reconnects_and_no_other_does(bui
             assert first["doors"] == [False]
             assert visit(listed, first["token"]) == first
             assert visit(other) == visit(other, first["token"]) == "refused"
+
+
+@pytest.mark.parametrize(("version", "reason"), [(None, "node is not on the PATH"), ("v20.9.0", "node is 20.9")])
+@pytest.mark.parametrize(("ci", "outcome"), [("", pytest.skip.Exception), ("1", pytest.fail.Exception)])
+def test_a_missing_or_old_node_is_a_skip_except_in_ci(monkeypatch, tmp_path, version, reason, ci, outcome):
+    if version:
+        (tmp_path / "node").write_text(f"#!/bin/sh\necho {version}\n")
+        (tmp_path / "node").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CI", ci)
+    with pytest.raises((pytest.skip.Exception, pytest.fail.Exception), match=reason) as raised:
+        node_command()
+    assert raised.type is outcome
+
+
+def test_the_lock_file_names_no_registry():
+    assert '"resolved"' not in (NODE / "package-lock.json").read_text()
