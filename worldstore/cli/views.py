@@ -50,18 +50,22 @@ def show_log(body: bytes) -> None:
 
 def show_diagnostics(diagnostics: Sequence[Diagnostic], ok: bool, as_json: bool) -> None:
     if as_json:
-        # A file's name need not be UTF-8.
-        described = [
-            {name: printable(value) if isinstance(value, str) else value for name, value in asdict(found).items()}
-            for found in diagnostics
-        ]
-        show_json({"schema": 1, "ok": ok, "diagnostics": described})
+        show_json(diagnostics_report(diagnostics, ok))
     else:
         list_diagnostics(diagnostics)
     if diagnostics:
         warn(f"Found {counted(len(diagnostics), 'problem')}.", style="red")
     elif not as_json:
         show("No problems found.")
+
+
+def diagnostics_report(diagnostics: Sequence[Diagnostic], ok: bool) -> dict[str, Any]:
+    # A file's name need not be UTF-8.
+    described = [
+        {name: printable(value) if isinstance(value, str) else value for name, value in asdict(found).items()}
+        for found in diagnostics
+    ]
+    return {"schema": 1, "ok": ok, "diagnostics": described}
 
 
 def list_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:

@@ -30,6 +30,16 @@ def parse(text: str | Source) -> Node:
     return _Parser(text if isinstance(text, Source) else Source(text)).document()
 
 
+def comment_end(source: Source, start: int) -> int:
+    """The offset after the block comment that opens at `start`."""
+    depth = 0
+    for edge in _COMMENT_EDGE.finditer(source.text, start):
+        depth += 1 if edge[0] == "/*" else -1
+        if not depth:
+            return edge.end()
+    raise source.error(start, "syntax_error", "This comment is never closed.", "Add */ for each /* in it.")
+
+
 class _Parser:
     """Between steps, `_at` is past any white space and comments."""
 
@@ -53,16 +63,8 @@ class _Parser:
             end = blank.end()
             if not text.startswith("/*", end):
                 break
-            end = self._comment_end(end)
+            end = comment_end(self._source, end)
         self._at = end
-
-    def _comment_end(self, start: int) -> int:
-        depth = 0
-        for edge in _COMMENT_EDGE.finditer(self._text, start):
-            depth += 1 if edge[0] == "/*" else -1
-            if not depth:
-                return edge.end()
-        raise self._source.error(start, "syntax_error", "This comment is never closed.", "Add */ for each /* in it.")
 
     def _take(self, mark: str) -> bool:
         found = self._text.startswith(mark, self._at)

@@ -13,10 +13,10 @@ MAX_SHOWN_CHARACTERS = 200
 
 # UTF-32's little-endian mark starts with UTF-16's, so it goes first.
 _MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 
 
@@ -41,21 +41,19 @@ class Source:
 
     @classmethod
     def of_file(cls, path: Path) -> "Source":
-        try:
-            with path.open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            message = f"The file cannot be read: {error.strerror}."
-            raise RonError(Diagnostic(code="unreadable_file", file=str(path), message=message)) from error
+        return cls.of_bytes(read_bytes(path), str(path))
+
+    @classmethod
+    def of_bytes(cls, data: bytes, file: str | None = None) -> "Source":
         if len(data) > MAX_BYTES:
-            raise _too_large(str(path))
-        encoding = _encoding(data)
+            raise _too_large(file)
+        encoding = encoding_of(data)
         try:
-            return cls(data.decode(encoding), str(path))
+            return cls(data.decode(encoding), file)
         except UnicodeDecodeError as error:
             offset = len(cls(data[: error.start].decode(encoding, "replace")).text)
-            shown = cls(data.decode(encoding, "replace"), str(path))
-            message = f"This is not {encoding.upper()} text."
+            shown = cls(data.decode(encoding, "replace"), file)
+            message = f"This is not {encoding[:6].upper()} text."
             raise shown.error(offset, "invalid_encoding", message, "Save the file as UTF-8.") from None
 
     @cached_property
@@ -87,7 +85,18 @@ class Source:
         return RonError(self.diagnose(offset, code, message, repair))
 
 
-def _encoding(data: bytes) -> str:
+def read_bytes(path: Path) -> bytes:
+    """At most one byte more than a document may have."""
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        message = f"The file cannot be read: {error.strerror}."
+        raise RonError(Diagnostic(code="unreadable_file", file=str(path), message=message)) from error
+
+
+def encoding_of(data: bytes) -> str:
+    """A codec that keeps a byte-order mark as a character, so that encoding the text gives `data` again."""
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding

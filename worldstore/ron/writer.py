@@ -8,7 +8,7 @@ from worldstore.ron import literals
 from worldstore.ron.nodes import Char, List, Map, Name, Node, Scalar, Struct, Tuple
 
 LINE_CHARACTERS = 100
-_INDENT = "    "
+INDENT = "    "
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t", "\0": "\\0"}
 
 
@@ -36,10 +36,10 @@ def write(node: Node, level: int = 0) -> str:
 
 def _bracket(opening: str, members: Sequence[str], closing: str, level: int) -> str:
     line = f"{opening}{', '.join(members)}{closing}"
-    if not members or ("\n" not in line and len(_INDENT) * level + len(line) <= LINE_CHARACTERS):
+    if not members or ("\n" not in line and len(INDENT) * level + len(line) <= LINE_CHARACTERS):
         return line
-    lines = "".join(f"{_INDENT * (level + 1)}{member},\n" for member in members)
-    return f"{opening}\n{lines}{_INDENT * level}{closing}"
+    lines = "".join(f"{INDENT * (level + 1)}{member},\n" for member in members)
+    return f"{opening}\n{lines}{INDENT * level}{closing}"
 
 
 def _identifier(name: str | None) -> str:
