@@ -2,6 +2,8 @@
 
 import struct
 from contextlib import suppress
+from datetime import datetime, timedelta
+from enum import Enum
 
 import pytest
 from hypothesis import given
@@ -138,6 +140,21 @@ def test_a_client_that_announces_nothing_is_held_to_what_it_first_used():
     known.check(layout(int))
     with pytest.raises(ws.Error, match="coin has changed"):
         known.check(layout(float))
+
+
+def test_each_change_that_old_bindings_would_misread_has_its_own_fingerprint():
+    def record(name, **fields):
+        return samples.declare(name, ws.Record, fields)
+
+    cat, dog, ant = (record(name, age=int) for name in ("Cat", "Dog", "Ant"))
+    kinds = [
+        *(int, ws.u64, ws.Entity, ws.i32, float, ws.f32, datetime, timedelta, str, bytes, ws.Identity, int | None),
+        *(list[int], list[int | None], dict[str, int], tuple[int, float], tuple[float, int], cat | dog, cat | ant),
+        *(record("Size", **dict.fromkeys(names, int)) for names in ("wh", "hw", "whd")),
+        *(record("Pet", mood=Enum("Mood", names)) for names in ("calm sad", "sad calm", "calm sad angry")),
+    ]
+    tables = [ws.Module(samples.declare("Coin", ws.Component, {"worth": kind})).tables[0] for kind in kinds]
+    assert len({row_layout(table).fingerprint for table in tables}) == len(kinds)
 
 
 def layout_of(function):

@@ -12,7 +12,8 @@ _ALL_OF_A_TABLE = re.compile(r"SELECT \* FROM (\w+)")
 # Text, quoted names and comments are matched too, to the end if they are not closed, so that nothing in them changes.
 _TOKENS = re.compile(
     r"""
-    "(?P<table>\w++)"\."(?P<column>\w++)"\ (?P<operator>=|<>)\ '\{"tag":"(?P<variant>\w++)"(?:,"value":\{\})?\}'(?!')
+    "(?P<table>\w++)"\."(?P<column>\w++)"\ (?P<operator>[=<>]++)
+        \ '\{"tag":"(?P<variant>\w++)"(?:,"value":\{\})?\}'(?!')
     | \b0x(?P<identity>[0-9a-fA-F]{64})\b
     | (?<=[=<>]\ )(?P<number>NaN|-?Infinity)\b
     | \b[eE]'(?:[^'\\]|\\.|'')*+'?
@@ -47,6 +48,8 @@ def _enum_comparison(token: re.Match[str], tables: Iterable[TableSchema]) -> str
     kind = next((t.required(column.type) for column in columns if column.name == token["column"]), None)
     if not isinstance(kind, t.EnumType):
         return token[0]
+    if token["operator"] not in ("=", "<>"):
+        raise QueryError("invalid_query", f"The members of {kind.cls.__name__} have no order.", "Use eq or ne.")
     for member in kind.cls:
         if variant_name(member.name) == token["variant"]:
             text = member.name.replace("'", "''")

@@ -81,6 +81,10 @@ _CACHE_MEMBERS = frozenset(
     }
 )
 """The SDK puts each index on its table's cache, in place of any member with that name."""
+_OBJECT_MEMBERS = frozenset(
+    {"constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString", "toString", "valueOf"}
+)
+"""Every object inherits these, so the SDK would send a function for an option of that name that is left out."""
 _SPELLED_BY_THE_SDK = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
 _LEAVES: dict[type, str] = {
     t.BoolType: "bool",
@@ -157,6 +161,10 @@ class _Types:
 
     def members(self, fields: Sequence[t.Field], owner: str) -> dict[str, str]:
         names = spelled((field.name for field in fields), property_name, owner)
+        taken = set(names.values())
+        for field in fields:
+            if isinstance(field.type, t.OptionalType) and names[field.name] in _OBJECT_MEMBERS:
+                names[field.name] = unused(names[field.name], taken)
         return {names[field.name]: self.builder(field.type) for field in fields}
 
     def builder(self, kind: t.Type) -> str:

@@ -1,7 +1,7 @@
 // The gallery's awkward names and keys, its private rows, and a restore.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Identity } from "spacetimedb";
+import { type Identity, TimeDuration, Timestamp } from "spacetimedb";
 import { connect, post, subscribe, until, url, watch } from "./clients.js";
 import { DbConnection, Größe, tables } from "./gallery/index.js";
 
@@ -38,6 +38,19 @@ test("arguments may be records with no fields, and a null is not a default", asy
   const { procedures } = await join();
   assert.equal(await procedures.constructor({ promises: Array(9).fill({}) }), "[9,5]");
   assert.equal(await procedures.constructor({ promises: [], value: "null" }), "[0,null]");
+});
+
+test("an argument named like a member of every object can be left out", async () => {
+  const { procedures } = await join();
+  assert.equal(await procedures.inherit({}), "[false,null,7]");
+  assert.equal(await procedures.inherit({ toString_: true, constructor_: "a", valueOf_: 1n }), '[true,"a",1]');
+});
+
+test("the SDK cannot write a duration in a query, nor a fraction of a second before 1970", async () => {
+  const client = await join();
+  await assert.rejects(subscribe(client, tables.竜.where((row) => row.rest.eq(new TimeDuration(1n) as never))), TypeError);
+  await assert.rejects(subscribe(client, tables.竜.where((row) => row.rest.eq(row.rest))), /cannot_subscribe/);
+  assert.match(tables.竜.where((row) => row.at.eq(new Timestamp(-1n))).toSql(), /'1970-01-01T00:00:00.000001Z'/);
 });
 
 test("through random changes, a client has what it may see, and is never shown more", async () => {

@@ -21,6 +21,11 @@ def constructor(tx: ws.Transaction, promises: list[Promise], value: Any = 5) -> 
 
 
 @ws.reducer(public=True)
+def inherit(tx: ws.Transaction, to_string: bool = False, constructor: str | None = None, value_of: int = 7) -> Any:
+    return [to_string, constructor, value_of]
+
+
+@ws.reducer(public=True)
 def stir(tx: ws.Transaction, moves: list[tuple[int, int, int, ws.Identity]], stamp: int) -> None:
     for move, id, club, who in moves:
         match move:
