@@ -29,6 +29,7 @@ from worldstore.declare.marks import (
     u32,
     u64,
 )
+from worldstore.declare.model_tables import ModelId
 from worldstore.declare.module import Module
 from worldstore.declare.reducers import (
     archetypes,
@@ -109,6 +110,7 @@ __all__ = [
     "Migration",
     "MigrationFailed",
     "MigrationReport",
+    "ModelId",
     "Module",
     "NotFound",
     "OnDelete",

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from worldstore.catalog.archetypes.edits import Assign, Edit
 from worldstore.catalog.archetypes.explain import explain
@@ -21,22 +21,36 @@ from worldstore.declare.problems import Problems
 from worldstore.declare.table_builder import wrong_default
 from worldstore.errors import Diagnostic, InvalidArguments, InvalidWorld, quote, suggest
 
+if TYPE_CHECKING:
+    from worldstore.catalog.models.library import Library
+    from worldstore.catalog.models.model import Model
+
 
 class Catalog:
-    """Raises `InvalidWorld`, with every problem found."""
+    """Raises `InvalidWorld`, with every problem found.
 
-    def __init__(self, module: Module) -> None:
+    A reload gives the `running` catalog. A bad model is then no reason to raise: it stays as it is there, and its
+    errors are in `model_errors`.
+    """
+
+    def __init__(self, module: Module, running: "Catalog | None" = None) -> None:
         self._folder = module.folder
         report = Report()
-        data = _load_static_data(module, report)
+        self.library = library = _load_models(module, running)
+        self.models: dict[str, Model] = {id: each.model for id, each in library.packages.items()} if library else {}
+        model_problems = library.diagnostics if library else []
+        # At a start a bad model refuses the world anyway, and what names it need not be reported as well.
+        data = _load_static_data(module, library.tables(with_failed=running is None) if library else {}, report)
         self.composer = Composer(module, data.cells if data else {})
         with _collector_paused():
             self.definitions = resolve(module, data, self.composer, report)
         if data is not None:
             _check_player_archetype(module, self.definitions, self.composer, report)
-        found = sorted(report.found.values(), key=lambda found: (found.file or "", found.line or 0, found.column or 0))
+        found = [*report.found.values(), *model_problems]
+        found.sort(key=lambda found: (found.file or "", found.line or 0, found.column or 0))
         self.warnings = relative_to(module.folder, found) if module.folder else found
-        if data is None or report.errors:
+        self.model_errors = [found for found in self.warnings if found.severity == "error"]
+        if data is None or report.errors or (self.model_errors and running is None):
             raise InvalidWorld(self.warnings)
         self.static_data = data
         resolved = [_describe(self.definitions[id]) for id in sorted(self.definitions)]
@@ -73,9 +87,17 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _load_static_data(module: Module, report: Report) -> StaticData | None:
+def _load_models(module: Module, running: Catalog | None) -> "Library | None":
+    if not module.has_models:
+        return None
+    from worldstore.catalog.models.library import Library  # Other worlds do not pay for the glTF library.
+
+    return Library(module.static_data, running.library if running else None)
+
+
+def _load_static_data(module: Module, given: dict[str, dict[str, t.Cells]], report: Report) -> StaticData | None:
     try:
-        data = load_static_data(module)
+        data = load_static_data(module, given)
         problems = Problems()
         for owner, field in module.fields():
             refers = any(isinstance(kind, t.RefType) for kind in t.walk(field.type))

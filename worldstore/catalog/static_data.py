@@ -94,14 +94,16 @@ class StaticData:
         return self._views[cls]
 
 
-def load_static_data(module: Module) -> StaticData:
-    """Read and check every static table. Raises `InvalidWorld`, with absolute paths."""
+def load_static_data(module: Module, given: Mapping[str, dict[str, t.Cells]] | None = None) -> StaticData:
+    """Read and check every static table whose rows are not `given`. Raises `InvalidWorld`, with absolute paths."""
+    given = dict(given or {})
     schemas = [schema for schema in module.tables if schema.kind == "static"]
     problems = Problems()
-    tables = [CsvTable(schema, path) for schema in schemas if (path := _locate(schema, module.static_data, problems))]
+    unread = [schema for schema in schemas if schema.name not in given]
+    tables = [CsvTable(schema, path) for schema in unread if (path := _locate(schema, module.static_data, problems))]
     # A table that cannot be read has no keys, so that references to it are not all reported as well.
     keys = {table.schema.name: found for table in tables if (found := table.read_keys()) is not None}
-    cells = {table.schema.name: table.read_cells(keys) for table in tables}
+    cells = {table.schema.name: table.read_cells(given | keys) for table in tables} | given
     problems.found += [problem for table in tables for problem in table.problems.found]
     problems.raise_if_any()
     return StaticData(schemas, cells)

@@ -18,6 +18,7 @@ from worldstore.declare.builtin import BUILTIN_EVENTS
 from worldstore.declare.config import check_config
 from worldstore.declare.lazy_annotations import signature_of
 from worldstore.declare.migration_files import list_migrations
+from worldstore.declare.model_tables import MODEL_TABLES, has_model_folders
 from worldstore.declare.problems import Problems
 from worldstore.declare.reducers import Role, roles_of
 from worldstore.declare.schema import TableSchema
@@ -68,6 +69,9 @@ class Module:
         problems = Problems()
         found = list(dict.fromkeys(_flatten(declarations, problems)))
         classes = [item for item in found if isinstance(item, type)]
+        self.has_models = has_model_folders(self.static_data)
+        """Whether the add-on for model assets is on."""
+        classes += MODEL_TABLES if self.has_models else ()
         names = self._add_tables(classes, problems)
         for item in found:
             if isinstance(item, Archetype):
@@ -89,7 +93,7 @@ class Module:
     def _add_tables(self, classes: Sequence[type], problems: Problems) -> dict[str, type]:
         names: dict[str, type] = {cls.__name__: cls for cls in classes}
         declared: list[Any] = [cls for cls in classes if issubclass(cls, TABLE_BASES)]
-        declared.sort(key=lambda cls: rows.snake_case(cls.__name__))
+        declared.sort(key=lambda cls: (rows.snake_case(cls.__name__), cls not in MODEL_TABLES))
         claimed: dict[str, type] = {}
         for cls in declared:
             name = rows.snake_case(cls.__name__)
@@ -166,7 +170,10 @@ class Module:
             for kind in t.walk(field.type):
                 if isinstance(kind, t.RefType) and kind.table not in static:
                     message = f"It refers to {kind.table}, which is not a static table of this world."
-                    problems.add(owner, "unknown_table", message, field=field.name)
+                    repair = (
+                        "Put a model in static_data/assets/<namespace>/models/." if kind.table == "models" else None
+                    )
+                    problems.add(owner, "unknown_table", message, repair, field=field.name)
 
     def _check_renames(self, problems: Problems) -> None:
         claimed: dict[str, TableSchema] = {}

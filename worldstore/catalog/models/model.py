@@ -1,7 +1,7 @@
 """What the server keeps of a model. All of it is checked and immutable, and every name in it resolves.
 
-The conventions are glTF's: metres, seconds, +Y up, and quaternions as `(x, y, z, w)`. Transforms and keys are as the GLB
-has them. `Model.scale` is a uniform scale above the root nodes.
+The conventions are glTF's: metres, seconds, +Y up, and quaternions as `(x, y, z, w)`. Transforms and keys are as the
+GLB has them. `Model.scale` is a uniform scale above the root nodes.
 """
 
 from collections.abc import Mapping
