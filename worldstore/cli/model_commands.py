@@ -36,7 +36,7 @@ def merge(
             report = merge_into_file(recipe, exported, dry_run=dry_run)
             diagnostics = report.diagnostics
         except MergeRefused as refused:
-            report, diagnostics = None, [refused.diagnostic]
+            report, diagnostics = None, refused.diagnostics
         if as_json:
             changed = report is not None and report.changed
             outcome = {"text": report and report.text, "changed": changed, "written": changed and not dry_run}

@@ -116,7 +116,20 @@ def test_the_editors_source_is_replaced_and_your_preview_items_are_kept():
 def test_a_wrong_recipe_is_refused(recipe, words):
     with pytest.raises(MergeRefused, match=words) as refused:
         merged(recipe, sockets=[HAND])
-    assert refused.value.diagnostic.code == "MODEL015"
+    assert [found.code for found in refused.value.diagnostics] == ["MODEL015"]
+
+
+def test_what_the_catalog_would_refuse_is_reported_at_its_line_before_the_merge():
+    recipe = '(\nsockets: {},\nscale: -1,\nanimation_graph: (initial: "idle", states: {}))'
+    with pytest.raises(MergeRefused) as refused:
+        merged(recipe, sockets=[HAND])
+    assert [(found.code, found.line) for found in refused.value.diagnostics] == [("MODEL015", 3), ("MODEL020", 4)]
+
+
+def test_a_merge_repairs_a_broken_exported_entry():
+    before = sockets(f'"hand": (node: 7, translation: [0, 1, 0], {EXPORT})')
+    after = sockets(f'"hand": (node: "arm", translation: (0.0, 1.0, 0.0), {EXPORT})')
+    assert merged(before, sockets=[HAND | {"translation": [0, 1, 0]}]) == (after, [])
 
 
 @pytest.mark.parametrize(
@@ -130,6 +143,10 @@ def test_a_wrong_recipe_is_refused(recipe, words):
         ({"sockets": [HAND | {"translation": [0, 1, float("nan")]}]}, "translation"),
         ({"sockets": [HAND | {"rotation": [0, 0, 0, 0]}]}, "all zeros"),
         ({"sockets": [HAND | {"name": "\ud800"}]}, "not valid Unicode"),
+        ({"sockets": [HAND | {"rotation": [0, 0, 0, 1e-20]}]}, "socket/hand: .* length is not 0"),
+        ({"sockets": [HAND | {"scale": [1, 0, 1]}]}, "socket/hand: .* no 0 in it"),
+        ({"sockets": [HAND | {"translation": [0, 0, 1e35]}]}, "socket/hand: .* finite number"),
+        ({"events": [STEP | {"payload": {"": "x"}}]}, "clip/Walk/event/step: .* a name"),
         ({"events": [STEP, STEP]}, "Two events have the key"),
         ({"events": [STEP | {"time": -1}]}, "time"),
         ({"create_defaults": {"scale": 0}}, "scale"),
@@ -138,7 +155,7 @@ def test_a_wrong_recipe_is_refused(recipe, words):
 def test_a_wrong_fragment_is_refused(parts, words):
     with pytest.raises(MergeRefused, match=words) as refused:
         merged("()", **parts)
-    assert refused.value.diagnostic.code == "invalid_fragment"
+    assert [found.code for found in refused.value.diagnostics] == ["invalid_fragment"]
 
 
 @pytest.mark.parametrize(

@@ -9,15 +9,26 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from worldstore.catalog.models import merging_values as values
-from worldstore.catalog.models.merging_fragment import Defaults, EditorData, Event, Fragment, MergeRefused
+from worldstore.catalog.models.findings import Code, Findings
+from worldstore.catalog.models.merging_fragment import (
+    INVALID_FRAGMENT,
+    Defaults,
+    EditorData,
+    Event,
+    Fragment,
+    MergeRefused,
+)
 from worldstore.catalog.models.merging_values import Fields, fields_of, plain, text_of
+from worldstore.catalog.models.recipe import RecipeReader
 from worldstore.errors import Diagnostic, quote
 from worldstore.ron import List, Map, Name, Node, RonError, Scalar, Struct, Tuple
 from worldstore.ron.editing import Bracket, Editor, members
 
-UNREADABLE, COLLISION, ADOPTED_DIFFERS, REMOVED = "MODEL015", "MODEL601", "MODEL602", "MODEL603"
+UNREADABLE = Code.INVALID_RECIPE.value
+COLLISION, ADOPTED_DIFFERS, REMOVED = "MODEL601", "MODEL602", "MODEL603"
 SAME_TIME_SECONDS = 0.001 + 1e-9
 """A millisecond, with room for rounding."""
 
@@ -58,6 +69,7 @@ def merge(recipe: bytes | None, fragment: Fragment, file: str | None = None) -> 
     """`recipe` is None if there is none yet. Raises `MergeRefused`."""
     try:
         editor = Editor(_seed(fragment.create_defaults or Defaults()) if recipe is None else recipe, file)
+        original = editor.root
         while _add_sections(editor, fragment):
             editor = Editor(editor.result(), file)
         first = _Pass(editor, fragment)
@@ -68,7 +80,28 @@ def merge(recipe: bytes | None, fragment: Fragment, file: str | None = None) -> 
         raise MergeRefused(replace(error.diagnostic, code=UNREADABLE)) from None
     if second.editor.result() != data:
         raise RuntimeError("a second merge would change the recipe again")
+    if errors := _errors(second.editor.root):
+        raise MergeRefused(*_blamed(errors, [] if recipe is None else _errors(original)))
     return Merged(data, second.findings + first.removals)
+
+
+def _errors(recipe: Node) -> list[Diagnostic]:
+    """Those for which the catalog would refuse the recipe, whatever its GLB holds."""
+    findings = Findings(Path())
+    with findings.about(None):
+        RecipeReader(None, findings).model("", "", recipe)
+    return [found for found in findings.found if found.severity == "error"]
+
+
+def _blamed(errors: list[Diagnostic], earlier: list[Diagnostic]) -> list[Diagnostic]:
+    """The merged text is never seen, so an error is given at its line on disk, or else is the fragment's."""
+    remaining = {(found.object, found.message) for found in errors}
+    return [found for found in earlier if (found.object, found.message) in remaining] or [
+        Diagnostic(
+            code=INVALID_FRAGMENT, object=found.object, message=f"In the export, {found.message}", repair=found.repair
+        )
+        for found in errors
+    ]
 
 
 def _seed(defaults: Defaults) -> bytes:

@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from worldstore.errors import Diagnostic, Error, quote, suggest
 
+INVALID_FRAGMENT = "invalid_fragment"
 MAX_FRAGMENT_BYTES = 4 << 20
 MAX_F32 = 3.4028234663852886e38
 
@@ -22,9 +23,9 @@ class MergeRefused(Error):
 
     status = 400
 
-    def __init__(self, diagnostic: Diagnostic) -> None:
-        super().__init__(diagnostic.code, str(diagnostic))
-        self.diagnostic = diagnostic
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(diagnostics[0].code, "\n".join(map(str, diagnostics)))
+        self.diagnostics = list(diagnostics)
 
 
 class _Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -136,4 +137,4 @@ def _misshapen(file: str, problem: str) -> MergeRefused:
 
 
 def _refused(file: str, message: str, **details: Any) -> MergeRefused:
-    return MergeRefused(Diagnostic(code="invalid_fragment", file=file, message=message, **details))
+    return MergeRefused(Diagnostic(code=INVALID_FRAGMENT, file=file, message=message, **details))
