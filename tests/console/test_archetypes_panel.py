@@ -72,6 +72,7 @@ def test_the_tree_works_by_keyboard(visit, den):
     expect(items).to_have_count(2)
 
 
+@pytest.mark.slow
 def test_an_unknown_archetype_is_an_error_with_a_hint(visit, den):
     expect(visit(den, "#/archetypes?id=game:wolff").locator("main .error")).to_contain_text("Did you mean 'game:wolf'?")
 

@@ -1,14 +1,21 @@
 import re
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.meadow import EWE, LAMB, MOLE, SPY, WOLF, call, serve_meadow
+from tests.console.meadow import EWE, LAMB, MOLE, SPY, WOLF, call
 from tests.server.process import wait_until
 
 PIXEL = """([left, top]) => {
     const canvas = document.querySelector("canvas");
     return [...canvas.getContext("2d").getImageData(left, top, 1, 1).data];
+}"""
+SWATCH = """(row) => {
+    const context = new OffscreenCanvas(1, 1).getContext("2d");
+    context.fillStyle = row.querySelector(".swatch").style.background;
+    context.fillRect(0, 0, 1, 1);
+    return [...context.getImageData(0, 0, 1, 1).data];
 }"""
 SOLID_COLOURS = """() => {
     const { data } = document.querySelector("canvas").getContext("2d").getImageData(300, 300, 100, 100);
@@ -16,14 +23,8 @@ SOLID_COLOURS = """() => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def meadow(tmp_path_factory):
-    with serve_meadow(tmp_path_factory.mktemp("meadow")) as server:
-        yield server
-
-
 def open_map(visit, meadow, **options):
-    page = visit(meadow, reduced_motion="reduce", **options)
+    page = visit(meadow, motion="reduce", **options)
     expect(summary(page)).to_have_text("3 entities in view")
     return page
 
@@ -81,6 +82,7 @@ def test_a_move_is_drawn_without_being_asked_for(visit, meadow):
     call(meadow, "world.patch", entity=WOLF, patch={"position": {"x": 0, "z": 0}})
 
 
+@pytest.mark.slow
 def test_dragging_pans_and_the_wheel_zooms_around_the_pointer(visit, meadow):
     page = open_map(visit, meadow)
     canvas(page).hover(position=place(page, 100, 50))
@@ -101,11 +103,16 @@ def test_it_works_by_keyboard(visit, meadow):
     page = open_map(visit, meadow)
     for key in ["ArrowLeft"] * 4 + ["ArrowUp"] * 2:
         canvas(page).press(key)
+    aim = readout(page)
     page.keyboard.press("Enter")
     expect_inspected(page, EWE)
+    page.evaluate("new Promise(requestAnimationFrame)")
+    assert readout(page) == aim
     page.keyboard.press("Escape")
     expect(page.get_by_role("complementary")).to_be_hidden()
     expect(canvas(page)).to_be_focused()
+    page.evaluate("new Promise(requestAnimationFrame)")
+    assert readout(page) == aim
     for _ in range(10):
         page.keyboard.press("-")
     expect(summary(page)).to_have_text("3 entities by density")
@@ -113,6 +120,7 @@ def test_it_works_by_keyboard(visit, meadow):
     expect(summary(page)).to_have_text("3 entities in view")
 
 
+@pytest.mark.slow
 def test_an_id_leads_to_its_space_and_its_spatial_component(visit, meadow):
     page = open_map(visit, meadow)
     page.get_by_label("Entity id").fill(MOLE)
@@ -126,6 +134,7 @@ def test_an_id_leads_to_its_space_and_its_spatial_component(visit, meadow):
     expect(page.locator(".legend-row")).to_have_text(["No archetype1"])
 
 
+@pytest.mark.slow
 def test_the_view_stays_where_it_was_after_signing_out(visit, meadow):
     page = open_map(visit, meadow)
     canvas(page).press("ArrowDown")
@@ -136,6 +145,7 @@ def test_the_view_stays_where_it_was_after_signing_out(visit, meadow):
     assert readout(page) == before != [0, 0]
 
 
+@pytest.mark.slow
 def test_each_click_on_a_pile_takes_the_next_entity(visit, meadow):
     pile = call(meadow, "world.spawn", archetype="game:sheep", at=[1, 0, 1], space=9, count=2)
     page = visit(meadow, f"#/map?entity={pile[0]}")
@@ -145,6 +155,32 @@ def test_each_click_on_a_pile_takes_the_next_entity(visit, meadow):
         expect_inspected(page, id)
 
 
+@pytest.mark.slow
+def test_in_a_pile_the_rarest_archetype_is_on_top_unless_another_is_inspected(visit, meadow):
+    call(meadow, "world.spawn", archetype="game:sheep", at=[1, 0, 1], space=10)
+    wolf, _ = call(meadow, "world.spawn", archetype="game:wolf", at=[1, 0, 1], space=10, count=2)
+    page = visit(meadow, f"#/map?entity={wolf}", motion="reduce")
+    expect(summary(page)).to_have_text("3 entities in view")
+    box = canvas(page).bounding_box()
+    center = {"x": box["width"] / 2, "y": box["height"] / 2}
+    assert pixel(page, center) == page.get_by_role("button", name="game:wolf").evaluate(SWATCH)
+    page.get_by_role("button", name="Close the inspector").click()
+    sheep = page.get_by_role("button", name="game:sheep").evaluate(SWATCH)
+    wait_until(lambda: pixel(page, center) == sheep)
+
+
+@pytest.mark.slow
+def test_the_commonest_archetypes_of_a_space_get_hues_that_are_apart(visit, realm):
+    page = visit(realm)
+    for space in ("0", "1"):
+        page.get_by_label("Space", exact=True).select_option(space)
+        expect(page.get_by_role("button", name="srd:room" if space == "1" else "srd:herd")).to_be_visible()
+        colors = page.locator(".legend .swatch").evaluate_all("(all) => all.map(({ style }) => style.background)")
+        hues = sorted(float(color.split()[-1].rstrip(")")) for color in colors[:5])
+        assert len(hues) > 1 and min(high - low for low, high in pairwise([*hues, hues[0] + 360])) >= 20
+
+
+@pytest.mark.slow
 def test_a_crowd_is_shown_by_density_until_the_view_is_near_enough(visit, meadow):
     call(meadow, "flock", count=256 * 128, space=3)
     page = open_map(visit, meadow, admin=False)

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.server.process import Server
@@ -13,6 +14,7 @@ def figure(page, name):
     return region(page, name).locator("strong")
 
 
+@pytest.mark.slow
 def test_the_figures_follow_the_server(visit, arena):
     page = visit(arena, "#/operations")
     expect(figure(page, "Entities")).to_have_text(f"{arena.metric('worldstore_entities'):,.0f}")
@@ -42,6 +44,7 @@ def test_rates_and_quantiles(visit, arena):
     assert visit(arena, "#/operations").evaluate(script, scrapes) == [5, 0.0005, 0.002, 0.003, None, False, True]
 
 
+@pytest.mark.slow
 def test_the_public_gets_only_the_metrics(visit, arena):
     page = visit(arena, "#/operations", admin=False)
     expect(figure(page, "Entities")).to_have_text(re.compile(r"\d"))
@@ -85,9 +88,10 @@ def test_a_snapshot_is_made_restored_after_confirmation_and_deleted(visit, arena
     assert arena.admin.get("/v1/snapshots/calm").status_code == 404
 
 
+@pytest.mark.slow
 def test_a_failed_disk_is_shown_and_the_figures_and_the_feed_recover_after_a_restart(visit, tmp_path):
     with Server(tmp_path) as server:
-        page, feed = visit(server, "#/operations"), visit(server, "#/events")
+        page, feed = visit(server, "#/operations"), visit(server, "#/events", alone=True)
         words = feed.locator(".event-pair .value")
         expect(words).to_have_text(["psst", "hello"])
         (tmp_path / "fail").touch()
@@ -95,6 +99,7 @@ def test_a_failed_disk_is_shown_and_the_figures_and_the_feed_recover_after_a_res
         expect(page.get_by_text("Read-only", exact=True)).to_be_visible()
         expect(page.locator("main .error").first).to_contain_text("No space left")
     expect(page.get_by_text("Not answering")).to_be_visible()
+    expect(region(page, "Calls per second")).to_contain_text("Waiting for the server")
     feed.context.set_offline(True)
     (tmp_path / "fail").unlink()
     with Server(tmp_path, port=server.port) as server:

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.console.hostile import HOSTILE_TEXT
@@ -42,7 +43,7 @@ def fill_kit(page):
 
 def test_a_reducer_is_found_and_called_by_keyboard(visit, arena):
     page = visit(arena, "#/reducers")
-    page.get_by_role("searchbox").fill("shou")
+    page.get_by_role("searchbox").fill("SHOU")
     page.keyboard.press("Enter")
     expect(control(page, "words")).to_be_focused()
     page.keyboard.insert_text(HOSTILE_TEXT)
@@ -55,6 +56,7 @@ def test_a_reducer_is_found_and_called_by_keyboard(visit, arena):
     expect(page.locator("main img")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_every_type_arrives_exactly(visit, arena):
     page = visit(arena, "#/reducers?name=inspect")
     fill_kit(page)
@@ -86,6 +88,7 @@ def test_defaults_and_numbers_beyond_a_double(visit, arena):
     expect(last_call(page).locator(".value")).to_have_text(f'["{2**60 + 1}"]')
 
 
+@pytest.mark.slow
 def test_slips_are_shown_at_their_fields_and_nothing_is_sent(visit, arena):
     page = visit(arena, "#/reducers?name=inspect")
     fill_kit(page)
@@ -110,6 +113,7 @@ def test_slips_are_shown_at_their_fields_and_nothing_is_sent(visit, arena):
     expect(page.get_by_role("region", name="Calls")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_the_servers_refusal_is_shown_at_a_nested_field(visit, arena):
     page = visit(arena, "#/reducers?name=inspect")
     fill_kit(page)
@@ -118,6 +122,7 @@ def test_the_servers_refusal_is_shown_at_a_nested_field(visit, arena):
     expect(control(page, "kit weapon edge")).to_have_accessible_description("1e+300 is out of range for f32.")
 
 
+@pytest.mark.slow
 def test_optional_arguments_are_null_until_given(visit, arena):
     page = visit(arena, "#/reducers?name=world.spawn")
     control(page, "archetype").fill("game:boar")
@@ -130,6 +135,7 @@ def test_optional_arguments_are_null_until_given(visit, arena):
     assert arena.rows("select x, y, z from position where entity_id = ?", id) == [[7, 0, 8]]
 
 
+@pytest.mark.slow
 def test_a_crash_shows_its_cause_and_the_list_of_calls_is_bounded(visit, arena):
     page = visit(arena, "#/reducers?name=crash")
     for _ in range(21):
@@ -140,6 +146,7 @@ def test_a_crash_shows_its_cause_and_the_list_of_calls_is_bounded(visit, arena):
     expect(page.get_by_role("region", name="Calls").get_by_role("listitem")).to_have_count(20)
 
 
+@pytest.mark.slow
 def test_signing_out_takes_away_what_the_admin_saw(visit, arena):
     page = visit(arena, "#/reducers?name=crash")
     call(page)
@@ -149,6 +156,7 @@ def test_signing_out_takes_away_what_the_admin_saw(visit, arena):
     assert "secret" not in page.content()
 
 
+@pytest.mark.slow
 def test_a_reference_suggests_the_keys_of_its_table(visit, realm):
     page = visit(realm, "#/reducers?name=saving_throw")
     control(page, "ability").focus()

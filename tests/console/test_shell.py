@@ -4,13 +4,11 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from tests.console.hostile import HOSTILE_TEXT
-from tests.console.meadow import EWE, SPY, call, serve_meadow
+from tests.console.meadow import EWE, SPY, WOLF, call, serve_meadow
 
-
-@pytest.fixture(scope="module")
-def meadow(tmp_path_factory):
-    with serve_meadow(tmp_path_factory.mktemp("meadow"), admin_token="a+b &c=%41#") as server:
-        yield server
+TOO_WIDE = """() => [...document.querySelectorAll("html, .panel, .map-bar, .archetype-part .table-scroll, .figure p")]
+    .filter((element) => element.scrollWidth > element.clientWidth)
+    .map((element) => element.className || element.textContent)"""
 
 
 def role(page):
@@ -24,7 +22,7 @@ def sign_in(page, token):
 
 
 def test_the_link_signs_in_for_the_tab_and_leaves_no_token_in_an_address(visit, meadow):
-    page = visit(meadow, admin=False)
+    page = visit(meadow, admin=False, alone=True)
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto("about:blank")
@@ -47,6 +45,7 @@ def test_signing_out_takes_private_data_off_the_page(visit, meadow):
     assert page.evaluate("sessionStorage.length") == 0
 
 
+@pytest.mark.slow
 def test_a_wrong_token_is_refused_in_a_link_and_in_the_dialog(visit, meadow):
     page = visit(meadow, "#token=wrong", admin=False)
     expect(page.get_by_text("The link did not sign you in")).to_be_visible()
@@ -58,6 +57,7 @@ def test_a_wrong_token_is_refused_in_a_link_and_in_the_dialog(visit, meadow):
     expect(role(page)).to_have_text("Player")
 
 
+@pytest.mark.slow
 def test_it_says_when_the_server_is_lost_and_goes_on_when_it_is_back(visit, tmp_path):
     with serve_meadow(tmp_path) as server:
         page = visit(server, f"#/map?entity={EWE}")
@@ -78,8 +78,73 @@ def test_it_says_when_the_server_is_lost_and_goes_on_when_it_is_back(visit, tmp_
         expect(page.get_by_role("region", name="body")).to_contain_text("health9")
 
 
+@pytest.mark.slow
+def test_a_panel_first_opened_while_the_server_is_away_opens_when_it_is_back(visit, tmp_path):
+    with serve_meadow(tmp_path) as server:
+        page = visit(server, "#/events")
+        expect(page.get_by_text("No events yet")).to_be_visible()
+    expect(page.get_by_role("alert")).to_contain_text("Lost the server")
+    page.get_by_label("Kind").select_option("bitten")
+    expect(page.get_by_text("The feed starts when it is back.")).to_be_visible()
+    page.get_by_role("link", name="Map").click()
+    expect(page.get_by_text("This panel opens when it is back.")).to_be_visible()
+    with serve_meadow(tmp_path, port=server.port):
+        expect(page.get_by_text("3 entities in view")).to_be_visible()
+
+
+@pytest.mark.slow
+def test_a_server_that_is_back_with_another_past_replaces_what_was_shown(visit, tmp_path):
+    """Both pasts end at the same transaction, and their events have the same number."""
+    first, second = tmp_path / "first", tmp_path / "second"
+    for folder in (first, second):
+        folder.mkdir()
+    with serve_meadow(first) as server:
+        call(server, "bite", victim=EWE, cry="first")
+        call(server, "world.spawn", archetype="game:sheep")
+        feed, atlas = visit(server, "#/events", admin=False, alone=True), visit(server, admin=False, alone=True)
+        cries = feed.locator(".event-pair .string")
+        expect(cries).to_have_text(["first"])
+        expect(atlas.locator(".legend-row")).to_have_text(["game:sheep3", "game:wolf1"])
+    for page in (feed, atlas):
+        page.context.set_offline(True)
+    with serve_meadow(second, port=server.port) as server:
+        call(server, "bite", victim=EWE, cry="second")
+        call(server, "world.spawn", archetype="game:wolf")
+        for page in (feed, atlas):
+            page.context.set_offline(False)
+        expect(cries).to_have_text(["second"])
+        expect(atlas.locator(".legend-row")).to_have_text(["game:sheep2", "game:wolf2"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [360, 900])
+def test_no_panel_is_wider_than_a_narrow_window(visit, meadow, width):
+    call(meadow, "bite", victim=WOLF, cry="o" * 300)
+    page = visit(meadow, width=width)
+    for route, last in {
+        f"map?entity={EWE}": ".component",
+        "sql": ".sql-layout summary",
+        "reducers?name=world.spawn": ".reducer-foot",
+        "archetypes?id=game:wolf": ".archetype-part",
+        "events": ".event-pair",
+        "operations": ".memory-bar",
+    }.items():
+        page.goto(f"{meadow.url}/#/{route}")
+        expect(page.locator(last).first).to_be_visible()
+        assert page.evaluate(TOO_WIDE) == [], route
+
+
+@pytest.mark.slow
+def test_the_map_is_not_pushed_down_when_the_inspector_opens(visit, meadow):
+    page = visit(meadow, width=1000)
+    top = page.get_by_role("application").bounding_box()["y"]
+    page.goto(f"{meadow.url}/#/map?entity={EWE}")
+    expect(page.get_by_role("region", name="body")).to_be_visible()
+    assert page.get_by_role("application").bounding_box()["y"] == top
+
+
 def test_a_connection_that_goes_silent_counts_as_lost(visit, meadow):
-    page = visit(meadow, admin=False)
+    page = visit(meadow, admin=False, alone=True)
     page.clock.install()
     # It greets, and then answers nothing, as when a cable is cut.
     page.route_web_socket("**/v1/live", lambda socket: socket.send('[{"type": "greeting"}]'))
@@ -90,6 +155,7 @@ def test_a_connection_that_goes_silent_counts_as_lost(visit, meadow):
     expect(page.get_by_role("alert")).to_contain_text("Lost the server")
 
 
+@pytest.mark.slow
 def test_keys_reach_the_panels_and_the_help(visit, meadow):
     page = visit(meadow, "#/nowhere")
     expect(page).to_have_title("Map · meadow")
@@ -105,6 +171,7 @@ def test_keys_reach_the_panels_and_the_help(visit, meadow):
     expect(page).to_have_url(f"{meadow.url}/#/map")
 
 
+@pytest.mark.slow
 def test_the_theme_follows_the_system_until_it_is_chosen(visit, meadow):
     page, dark, light = visit(meadow, color_scheme="dark"), "rgb(14, 17, 22)", "rgb(245, 246, 248)"
     expect(page.locator("body")).to_have_css("background-color", dark)

@@ -10,7 +10,9 @@
 // address's parameters. Its `signal` aborts at the next change of address, and ends that showing's polls and subscriptions.
 
 import { fill, h } from "./dom.js";
-import { errorBox } from "./parts.js";
+import { button, emptyState, errorBox } from "./parts.js";
+
+const RETRY_MS = 1000;
 
 export const PANELS = [
   { name: "map", title: "Map" },
@@ -46,7 +48,7 @@ export async function showPanel({ name, title }, params) {
   } catch (error) {
     if (signal.aborted) return;
     console.error(error);
-    fill(root, h("div.page", errorBox(error)));
+    fill(root, h("div.page", errorBox(error), h("div", button("Reload the console", () => location.reload()))));
   }
 }
 
@@ -60,16 +62,30 @@ export function unmountPanels(placeholder) {
 }
 
 async function mount(name, root, signal) {
-  const [module] = await Promise.all([import(`./panels/${name}.js`), loadStylesheet(`panels/${name}.css`)]);
+  // A browser never asks again for a module that it failed to get. The stylesheet, which it does, finds the server first.
+  await loadStylesheet(`panels/${name}.css`, () => fill(root, emptyState("Waiting for the server", "This panel opens when it is back.")));
+  const module = await import(`./panels/${name}.js`);
   return signal.aborted ? undefined : module.mount(root, signal);
 }
 
-/** Resolves once a stylesheet, named from the console's folder, applies. */
-export function loadStylesheet(path) {
-  if (!stylesheets.has(path)) {
-    const link = h("link", { rel: "stylesheet", href: new URL(path, import.meta.url) });
-    stylesheets.set(path, new Promise((resolve) => (link.onload = link.onerror = resolve)));
-    document.head.append(link);
+/** Resolves once a stylesheet, named from the console's folder, applies. It tries until then, and calls `onFailure` each time. */
+export async function loadStylesheet(path, onFailure) {
+  for (;;) {
+    if (!stylesheets.has(path)) stylesheets.set(path, linkStylesheet(path));
+    if (await stylesheets.get(path)) return;
+    onFailure?.();
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
-  return stylesheets.get(path);
+}
+
+function linkStylesheet(path) {
+  const link = document.head.appendChild(h("link", { rel: "stylesheet", href: new URL(path, import.meta.url) }));
+  return new Promise((resolve) => {
+    link.onload = () => resolve(true);
+    link.onerror = () => {
+      link.remove();
+      stylesheets.delete(path);
+      resolve(false);
+    };
+  });
 }

@@ -14,11 +14,6 @@ export function navigate(panel, params) {
   location.hash = href(panel, params);
 }
 
-/** Records a panel's state in the address, without a new entry in the history and without showing it again. */
-export function remember(panel, params) {
-  history.replaceState(null, "", href(panel, params));
-}
-
 export function currentRoute() {
   const [, panel = "", query = ""] = location.hash.match(/^#\/([^?]*)\??(.*)$/) ?? [];
   return { panel, params: Object.fromEntries(new URLSearchParams(query)) };

@@ -35,12 +35,19 @@ export function inspect(root, id, { onRead, onLocate, onClose, signal }) {
   fill(actions, locate, session.admin && iconButton("trash", "Despawn", () => despawnDialog(entity).then(pace.now)));
 
   const onError = (error) => showAbsence(errorBox(error));
-  const pace = paced(read, { everyMs: READ_MS, onError, signal });
+  const pace = paced(() => read().then(keepFocus), { everyMs: READ_MS, onError, signal });
   const watched = new Set();
   let entity = null;
   let heading = null;
   let tab = null;
   let waking = null;
+  let focused = null;
+  addEventListener("focusin", ({ target }) => target.closest("dialog") || (focused = root.contains(target) ? target : null), { signal });
+
+  // What had the focus may have gone with its component or its entity, and the keys would then reach nothing.
+  function keepFocus() {
+    if (focused?.checkVisibility() === false && !document.querySelector("dialog")) body.focus();
+  }
 
   async function read() {
     try {
@@ -69,12 +76,13 @@ export function inspect(root, id, { onRead, onLocate, onClose, signal }) {
     const { archetype, variant, persistence, tags, owner, components } = entity;
     actions.hidden = tabs.hidden = false;
     locate.hidden = !session.schema.tables.some(({ name, spatial }) => spatial && Object.hasOwn(components, name));
-    const now = JSON.stringify([archetype, variant, persistence, tags, owner]);
+    const color = archetypeColor(archetype);
+    const now = JSON.stringify([archetype, color, variant, persistence, tags, owner]);
     if (now === heading) return;
     heading = now;
     const name = archetypeName(archetype);
     const linked = archetype && session.admin ? h("a", { href: href("archetypes", { id: archetype }) }, name) : name;
-    const swatch = h("span.swatch", { style: { background: archetypeColor(archetype) } });
+    const swatch = h("span.swatch", { style: { background: color } });
     fill(title, h("h2", swatch, h("span.truncate", linked)), h("span.value.muted", `#${entity.entity_id}`));
     const owned = owner && h("span.badge", { title: owner }, `Owner ${owner.slice(0, 8)}…`);
     fill(facts, variant && badge(variant, "accent"), badge(persistence), owned, tags.map((tag) => badge(tag)));

@@ -43,9 +43,9 @@ export class Camera {
     this.scale = clamp(scale, CHUNK_PIXELS.least / this.chunkSize, CHUNK_PIXELS.most / this.chunkSize);
   }
 
-  /** The top left corner stays, so that nothing jumps when the inspector opens. */
-  resize(width, height) {
-    if (this.width) this.pan((width - this.width) / 2, (height - this.height) / 2);
+  /** The top left corner stays, so that nothing jumps when the inspector opens. With `keepCenter`, the center does. */
+  resize(width, height, keepCenter) {
+    if (this.width && !keepCenter) this.pan((width - this.width) / 2, (height - this.height) / 2);
     [this.width, this.height] = [width, height];
   }
 

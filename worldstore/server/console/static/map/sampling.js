@@ -63,7 +63,7 @@ export class Sampler {
       select e.archetype, string_agg(concat_ws(' ', entity_id, v.x, v.z), ' ')
       from (select p.entity_id, (${this.#x} / $step)::bigint as x, (${this.#z} / $step)::bigint as z
             from ${this.#table} where ${this.#inView} limit ${MAX_POINTS}) v
-      join entities e using (entity_id) group by 1 order by 1`;
+      join entities e using (entity_id) group by 1 order by count(*) desc, 1`; // The rare are drawn last, on top.
     const { tx, rows } = await sql(statement, { ...view, step }, { signal });
     const groups = rows.map(([archetype, text]) => {
       const [ids, xs, zs] = columnsOf(text);

@@ -99,7 +99,7 @@ export class Scene {
       const { archetype, ids, xs, zs } = group;
       const old = earlier.get(archetype);
       const places = new Map(old?.ids.map((id, at) => [id, at]));
-      group.color = old?.color ?? archetypeColor(archetype);
+      group.color = archetypeColor(archetype);
       [group.backXs, group.backZs] = [new Float64Array(ids.length), new Float64Array(ids.length)];
       for (let at = 0; at < ids.length; at++) {
         const was = places.get(ids[at]);
@@ -145,7 +145,7 @@ export class Scene {
     const { groups, count } = this.sample;
     const radius = Math.max(1.5, Math.min(5, 0.22 * Math.sqrt((width * height) / count)));
     const pen = (count < CIRCLES_BELOW_POINTS ? circlePen : pixelPen)(context, radius, this.#camera);
-    let marker;
+    let selected;
     for (const { archetype, color, ids, xs, zs, backXs, backZs } of groups) {
       pen.use(color, this.highlighted === undefined || archetype === this.highlighted ? 1 : 0.12);
       for (let at = 0; at < ids.length; at++) {
@@ -154,12 +154,17 @@ export class Scene {
         const left = (pointX - x) * scale + width / 2;
         const top = (pointZ - z) * scale + height / 2;
         if (left < -radius || left > width + radius || top < -radius || top > height + radius) continue;
-        if (ids[at] === this.selected) marker = [pointX, pointZ];
+        if (ids[at] === this.selected) selected = { place: [pointX, pointZ], color, left, top };
         pen.dot(left, top);
       }
     }
+    if (selected) {
+      // Again, on top: in a pile, the ring would otherwise be around another entity's colour.
+      pen.use(selected.color, 1);
+      pen.dot(selected.left, selected.top);
+    }
     pen.finish();
-    return marker;
+    return selected?.place;
   }
 
   #drawMarker(context, ink, place) {

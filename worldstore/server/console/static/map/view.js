@@ -2,12 +2,14 @@
 
 import { sql } from "../api.js";
 import { fill, h } from "../dom.js";
+import { live } from "../live.js";
 import { paced } from "../pacing.js";
 import { button, emptyState, errorBox, iconButton } from "../parts.js";
 import { session } from "../session.js";
 import { theme } from "../theme.js";
 import { formatCount } from "../values.js";
 import { Camera } from "./camera.js";
+import { keepColorsApart } from "./colors.js";
 import { watchGestures } from "./gestures.js";
 import { archetypeName, createLegend } from "./legend.js";
 import { Sampler } from "./sampling.js";
@@ -39,6 +41,8 @@ export class MapView {
   #spaces = { listedAt: -Infinity, tx: null };
   #fitted = false;
   #wantsFit = true;
+  /** The keyboard aims with the center, so that has to stay put as the inspector comes and goes. */
+  #choseByKey = false;
   /** Counts the changes of what to show, so that a reply to an earlier question is known for one. */
   #version = 0;
   #sampled = null;
@@ -67,8 +71,8 @@ export class MapView {
       moved: () => this.#moved(),
       fit: () => this.#fit(),
       hovered: (pointer) => this.#hover(pointer),
-      chose: (pointer) => this.#choose(pointer, onChoose),
-      chooseCenter: () => this.#choose([this.#camera.width / 2, this.#camera.height / 2], onChoose, Infinity),
+      chose: (pointer) => this.#choose(onChoose, pointer),
+      chooseCenter: () => this.#choose(onChoose, null),
       menu: (pointer) => onSpawn?.(this.placeAt(pointer)),
     });
   }
@@ -80,6 +84,8 @@ export class MapView {
     signal.addEventListener("abort", () => resizing.disconnect());
     const restyle = () => (this.#scene.restyle(), this.#legend.update());
     theme.addEventListener("change", restyle, { signal });
+    // The server may be back with another past, at the same transaction.
+    live.addEventListener("world", () => (this.#sampled = this.#spaces.tx = null), { signal });
     const onError = (error) => {
       this.#sampled = null;
       fill(this.#notice, errorBox(error));
@@ -129,6 +135,7 @@ export class MapView {
     const sample = await this.#sampler.sample(this.#camera, space, this.#densityButton.ariaPressed === "true", signal);
     if (space !== this.space) return;
     this.#sampled = { tx: sample.tx, version };
+    keepColorsApart(`${this.table.name} ${space}`, sample.groups?.map(({ archetype }) => archetype) ?? []);
     this.#scene.show(sample);
     this.#legend.update();
     if (sample.count > 0) fill(this.#notice);
@@ -176,7 +183,7 @@ export class MapView {
   #resize() {
     const { clientWidth, clientHeight } = this.element;
     if (!clientWidth || !clientHeight) return;
-    this.#camera.resize(clientWidth, clientHeight);
+    this.#camera.resize(clientWidth, clientHeight, this.#choseByKey);
     this.#changed();
     this.#scene.draw(); // In this frame, or the old picture would be shown stretched.
   }
@@ -196,7 +203,11 @@ export class MapView {
     this.#hover(null);
   }
 
-  #choose(pointer, onChoose, reachPixels) {
+  /** Without a pointer, it takes what is nearest to the center, however far that is. */
+  #choose(onChoose, pointer) {
+    this.#choseByKey = pointer === null;
+    const reachPixels = pointer ? undefined : Infinity;
+    pointer ??= [this.#camera.width / 2, this.#camera.height / 2];
     if (!this.#scene.sample?.cells) return onChoose(this.#scene.entityAt(...pointer, reachPixels)?.id ?? null);
     this.#camera.zoom(3, ...pointer);
     this.#moved();

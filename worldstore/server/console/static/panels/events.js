@@ -54,8 +54,8 @@ export function mount(root) {
     const scope = session.admin ? "" : " that you may see";
     fill(status, paused ? `Paused, with ${formatCount(missed)} new since` : `The latest ${KEPT_EVENTS}${scope}, as they happen.`);
     if (paused) return;
-    const shown = new Map(events.map((event) => [event.sequence, rows.get(event.sequence) ?? eventRow(event, filter)]));
-    for (const [sequence, row] of rows) if (!shown.has(sequence)) row.remove();
+    const shown = new Map(events.map((event) => [keyOf(event), rows.get(keyOf(event)) ?? eventRow(event, filter)]));
+    for (const [key, row] of rows) if (!shown.has(key)) row.remove();
     let below = null;
     for (const row of shown.values()) below = row.parentNode ? row : body.insertBefore(row, below);
     rows = shown;
@@ -72,9 +72,13 @@ export function mount(root) {
     const onError = (error) => signal.aborted || fill(note, errorBox(error));
 
     async function onStart() {
+      // The server may be back with another past, whose events have the same numbers or lower ones.
+      const earlier = new Set(events);
       fill(note);
       try {
-        add(await latestEvents(filter, signal));
+        const latest = await latestEvents(filter, signal);
+        events = events.filter((event) => !earlier.has(event));
+        add(latest);
       } catch (error) {
         onError(error);
       }
@@ -87,9 +91,8 @@ export function mount(root) {
     }
 
     events = [];
-    fill(note);
     setPaused(false);
-    fill(note); // It is too early to say that there are none.
+    fill(note, live.state === "lost" && emptyState("Waiting for the server", "The feed starts when it is back.")); // Not "none" yet.
     const request = { kinds: filter.kind ? [filter.kind] : undefined, tags: filter.tag ? [filter.tag] : undefined };
     live.subscribe({ events: request }, { onStart, onEvents, onError }, signal);
   }
@@ -98,6 +101,10 @@ export function mount(root) {
   const head = h("div.page-head", h("h1", "Events"), status, h("div.row.push", kind, tag, pause));
   fill(root, h("div.page", head, h("div.card.event-feed", note, grid)));
   return { show };
+}
+
+function keyOf({ sequence, time }) {
+  return `${sequence} ${Date.parse(time)}`;
 }
 
 async function latestEvents({ kind, tag }, signal) {

@@ -1,6 +1,7 @@
 // The figures at the top of the operations panel, each with a chart of the last two minutes.
 
 import { fill, h, svg } from "../dom.js";
+import { live } from "../live.js";
 import { formatBytes, formatCount } from "../values.js";
 import { isRestart, quantile, rate } from "./operations_metrics.js";
 
@@ -65,13 +66,14 @@ function tile({ title, point, format, detail, intervals = 1, peakName = "peak" }
   const window = [samples.at(-intervals - 1) ?? samples[0], samples.at(-1)];
   const value = points.length === 0 ? null : point(...window);
   const peak = Math.max(0, ...points.map((each) => each.value));
-  const card = figure(title, value === null ? NONE : format(value), points.length ? detail(...window) : "Measuring…");
+  const waiting = live.state === "lost" ? "Waiting for the server" : "Measuring…";
+  const card = figure(title, value === null ? NONE : format(value), points.length ? detail(...window) : waiting);
   card.append(h("div.figure-chart", peak > 0 && h("span.figure-peak", `${peakName} ${format(peak)}`), line(points, peak)));
   return card;
 }
 
 export function figure(title, value, detail) {
-  return h("section.card.figure", { "aria-label": title }, h("h2", title), h("strong", value), h("p.truncate", detail));
+  return h("section.card.figure", { "aria-label": title }, h("h2", title), h("strong", value), h("p", detail));
 }
 
 /** The newest point is at the right. Until there are two minutes of them, they fill the width. */

@@ -23,7 +23,7 @@ export function mount(root) {
   if (kept.token !== getToken()) kept = { token: getToken(), forms: new Map() };
 
   function matching() {
-    const found = reducers.filter(({ name }) => name.includes(search.value.trim().toLowerCase()));
+    const found = reducers.filter(({ name }) => name.toLowerCase().includes(search.value.trim().toLowerCase()));
     return GROUPS.map((group) => found.filter((reducer) => groupOf(reducer) === group));
   }
 
