@@ -43,6 +43,7 @@ from worldstore.declare.reducers import (
     on_init,
     on_remove,
     reducer,
+    task,
 )
 from worldstore.declare.rows import Component, Event, Record, Singleton, StaticTable, Table, replace
 from worldstore.engine.clock import ManualClock
@@ -77,6 +78,7 @@ from worldstore.history.export import Exported
 from worldstore.migrate import Migration, MigrationReport, migrate_folder
 from worldstore.world.access import Access
 from worldstore.world.history import Past
+from worldstore.world.task_context import TaskContext
 from worldstore.world.validation import validate
 from worldstore.world.world import World
 
@@ -133,6 +135,7 @@ __all__ = [
     "Table",
     "TableReader",
     "TableView",
+    "TaskContext",
     "Transaction",
     "Unauthorized",
     "Unique",
@@ -160,6 +163,7 @@ __all__ = [
     "patch",
     "reducer",
     "replace",
+    "task",
     "u8",
     "u16",
     "u32",

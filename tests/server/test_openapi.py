@@ -164,6 +164,7 @@ def test_the_document_is_well_formed(document):
 def test_the_paths_are_those_that_the_caller_may_use(server, document):
     public = server.player.get("/openapi.json").json()["paths"]
     built_in = ("spawn", "patch", "despawn", "copy", "paste", "cancel_schedule", "export_player", "import_player")
+    built_in += ("retry_tasks", "cancel_task")
     private = {"/v1/call/secret_loop", *(f"/v1/call/world.{name}" for name in built_in)}
     for_admin = {"/v1/log", "/v1/explain", "/v1/snapshots", "/v1/snapshots/{name}", "/v1/jobs", "/v1/jobs/{id}"}
     for_admin |= {"/v1/entities/{id}/history", "/v1/archetypes", "/v1/usage"}

@@ -189,6 +189,35 @@ class PrivateArgumentsRow(Table, primary_key="schedule", history=False):
     arguments: str
 
 
+class OutboxRow(Table, primary_key="id", indexes=[("lane", "due")]):
+    """A task to run, or something to deliver to another region."""
+
+    id: u64
+    lane: str
+    """The task's name, or the region's number. Empty for a dead task."""
+    due: datetime
+    target: str
+    enqueued: datetime
+    enqueued_by: Identity
+    then: str | None
+    otherwise: str | None
+    failures: u64
+    error: str | None
+    private: bool
+    """Whether the fields below are in a `PrivateOutboxRow` instead. They are JSON."""
+    arguments: str | None
+    then_arguments: str | None
+    result: str | None
+    """Kept only if `then` has failed."""
+
+
+class PrivateOutboxRow(Table, primary_key="id", history=False):
+    id: u64
+    arguments: str | None
+    then_arguments: str | None
+    result: str | None
+
+
 class Connected(Event):
     identity: Identity
     connection: u64
@@ -237,6 +266,8 @@ BUILTIN_TABLES = (
     _describe("_connections", ConnectionRow),
     _describe("_schedules", ScheduleRow),
     _describe("_private_arguments", PrivateArgumentsRow),
+    _describe("_outbox", OutboxRow),
+    _describe("_private_outbox", PrivateOutboxRow),
 )
 """A table's id in the log is its position here, from 1. Only ever add to the end."""
 

@@ -68,6 +68,8 @@ class Limits(_Section):
     shutdown_seconds: Seconds = 5
     reducer_seconds: Seconds = 10
     schedules: Count = 1_000_000
+    outbox_entries: Count = 100_000
+    outbox_entry_bytes: Count = MIB
     frame_bytes: Count = 8 * MIB
     connections: Count = 10_000
     connections_per_identity: Count = 64

@@ -24,11 +24,12 @@ from worldstore.declare.reducers import Role, roles_of
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.signatures import ReducerSchema, build_reducer, check_arity, check_synchronous
 from worldstore.declare.table_builder import TABLE_BASES, TableBuilder, component_key
+from worldstore.declare.tasks import TaskSchema, build_task
 from worldstore.errors import quote
 
 RESERVED_TABLES = (
     *("entities", "entity_parents", "offline_entities", "archived_entities", "entity_owners", "table_memory"),
-    *("events", "schedules", "transactions", "failures", "connections", "players"),
+    *("events", "schedules", "transactions", "failures", "connections", "players", "tasks"),
 )
 RESERVED_EVENTS = tuple(event.name for event in BUILTIN_EVENTS)
 
@@ -55,6 +56,7 @@ class Module:
         self.tables: list[TableSchema] = []
         """Every declared class, events too, in order of name."""
         self.reducers: dict[str, ReducerSchema] = {}
+        self.tasks: dict[str, TaskSchema] = {}
         self.init_hooks: list[Callable[..., Any]] = []
         self.connect_hooks: list[Callable[..., Any]] = []
         self.disconnect_hooks: list[Callable[..., Any]] = []
@@ -86,9 +88,10 @@ class Module:
         self.code_hash = _bytecode_hash(found)
 
     def fields(self) -> Iterator[tuple[Any, t.Field]]:
-        """Every column and reducer parameter, with its class or function."""
+        """Every column, and every parameter of a reducer or a task, with its class or function."""
         yield from ((table.cls, field) for table in self.tables for field in table.fields)
-        yield from ((reducer.function, field) for reducer in self.reducers.values() for field in reducer.parameters)
+        calls = (*self.reducers.values(), *(task.call for task in self.tasks.values()))
+        yield from ((call.function, field) for call in calls for field in call.parameters)
 
     def _add_tables(self, classes: Sequence[type], problems: Problems) -> dict[str, type]:
         names: dict[str, type] = {cls.__name__: cls for cls in classes}
@@ -123,6 +126,10 @@ class Module:
             elif (other := self.reducers.setdefault(reducer.name, reducer)) is not reducer:
                 message = f"The name {reducer.name!r} is taken by a reducer in {other.function.__module__}."
                 problems.add(function, "duplicate_name", message, "Rename one, or give it name=.")
+        elif role.kind == "task":
+            task = build_task(function, role.options, names, problems)
+            if self.tasks.setdefault(task.call.name, task) is not task:
+                problems.add(function, "duplicate_name", "Another task has this name.", "Rename one, or give it name=.")
         elif role.kind == "archetypes":
             check_arity(function, ("data",), problems)
             self.archetype_sources.append(function)

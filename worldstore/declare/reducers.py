@@ -14,6 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Role:
     kind: Literal[
         "reducer",
+        "task",
         "on_init",
         "on_connect",
         "on_disconnect",
@@ -54,6 +55,29 @@ def reducer(function: Any = None, /, **options: Any) -> Any:
     if function is None:
         return lambda function: _mark(function, Role("reducer", options))
     return _mark(function, Role("reducer", options))
+
+
+@overload
+def task(function: Function, /) -> Function: ...
+@overload
+def task(
+    *,
+    timeout_seconds: float = ...,
+    retries: int = ...,
+    backoff_seconds: float = ...,
+    concurrency: int = ...,
+    history: bool = ...,
+    name: str = ...,
+) -> Callable[[Function], Function]: ...
+def task(function: Any = None, /, **options: Any) -> Any:
+    """Let `tx.enqueue` run `async function(ctx, ...)` after its commit, at least once, off the writer.
+
+    An attempt has `timeout_seconds` (30). One that fails is made again up to `retries` (3) times, after
+    `backoff_seconds` (1), which doubles each time. At most `concurrency` (4) run at once.
+    """
+    if function is None:
+        return lambda function: _mark(function, Role("task", options))
+    return _mark(function, Role("task", options))
 
 
 def on_init(function: Function) -> Function:

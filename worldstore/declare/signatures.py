@@ -37,6 +37,18 @@ class ReducerSchema:
 def build_reducer(
     function: Callable[..., Any], options: Mapping[str, Any], classes: Mapping[str, type], problems: Problems
 ) -> ReducerSchema:
+    check_synchronous(function, problems)
+    return describe_function(function, options, classes, problems, ("transaction", "tx"))
+
+
+def describe_function(
+    function: Callable[..., Any],
+    options: Mapping[str, Any],
+    classes: Mapping[str, type],
+    problems: Problems,
+    leading: tuple[str, str],
+) -> ReducerSchema:
+    """`leading` is what its first parameter is, and that parameter's usual name."""
     for option, value in options.items():
         if option not in _OPTIONS:
             problems.add(function, "unknown_option", f"A reducer has no option {option!r}.", suggest(option, _OPTIONS))
@@ -46,14 +58,15 @@ def build_reducer(
     name = str(options.get("name", function.__name__))
     if not _NAME.fullmatch(name):
         problems.add(function, "invalid_option", f"The name {quote(name)} must be ASCII letters, digits and _.:-")
-    check_synchronous(function, problems)
 
     signature = signature_of(function)
     reader = Reader(classes, allow_any=True)
     scope = getattr(inspect.unwrap(function), "__globals__", {})
     first, rest = next(iter(signature.parameters.values()), None), list(signature.parameters.values())[1:]
     if first is None or first.kind > first.POSITIONAL_OR_KEYWORD or _is_column_type(first, reader, scope):
-        problems.add(function, "invalid_function", "Its first parameter must be the transaction.", "Add `tx` first.")
+        problems.add(
+            function, "invalid_function", f"Its first parameter must be the {leading[0]}.", f"Add `{leading[1]}` first."
+        )
     fields = [_parameter(function, parameter, reader, scope, problems) for parameter in rest]
     for parameter, problem in wrong_renames(filter(None, fields)):
         problems.add(function, "invalid_option", problem, field=parameter)

@@ -1,4 +1,4 @@
-"""Wakes the scheduler's thread."""
+"""Wakes the thread that runs schedules, or tasks."""
 
 import threading
 from contextlib import suppress
@@ -16,5 +16,6 @@ class Bell:
         with suppress(RuntimeError):  # It is ringing already.
             self._silent.release()
 
-    def wait(self, seconds: float) -> None:
-        self._silent.acquire(timeout=seconds)
+    def wait(self, seconds: float) -> bool:
+        """Gives whether it rang."""
+        return self._silent.acquire(timeout=seconds)

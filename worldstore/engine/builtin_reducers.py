@@ -11,6 +11,7 @@ from worldstore.declare.module import Module
 from worldstore.declare.problems import Problems
 from worldstore.declare.signatures import ReducerSchema, build_reducer
 from worldstore.declare.values import Mismatch
+from worldstore.engine import tasks
 from worldstore.engine.reshaping import add_component
 from worldstore.engine.transaction import Transaction
 from worldstore.errors import InvalidArguments
@@ -86,6 +87,16 @@ def cancel_schedule(tx: Transaction, id: u64) -> bool:
     return tx.cancel(id)
 
 
+def retry_tasks(tx: Transaction, id: u64 | None = None, task: str | None = None, rerun: bool = False) -> int:
+    """Try dead tasks again: one, those of a name, or all. A result that was kept is applied, unless `rerun` is set."""
+    return tasks.retry(tx._work, id, task, rerun=rerun)
+
+
+def cancel_task(tx: Transaction, id: u64) -> bool:
+    """Drop a task, pending or dead. Gives whether there was one."""
+    return tx.cancel_task(id)
+
+
 def _parse(tx: Transaction, component: str, fields: dict[str, Any]) -> Patch:
     codec = tx._work.components[component].codec
     try:
@@ -98,6 +109,7 @@ def _parse(tx: Transaction, component: str, fields: dict[str, Any]) -> Patch:
 def builtin_reducers(module: Module) -> list[ReducerSchema]:
     problems = Problems()
     functions: tuple[Any, ...] = (spawn, patch, despawn, copy, paste, export_player, import_player, cancel_schedule)
+    functions += (retry_tasks, cancel_task)
     # Their arguments may hold components that have `history=False`.
     secretive = any(table.kind == "component" and not table.history for table in module.tables)
     unlogged = (import_player, *((spawn, patch, paste) if secretive else ()))

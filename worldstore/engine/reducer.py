@@ -38,6 +38,10 @@ class Reducer:
     def arguments_to_json(self, arguments: Any) -> dict[str, Any]:
         """Those that are given, in the order of the parameters. Raises `InvalidArguments`."""
         self.bind(arguments)
+        return self.some_to_json(arguments)
+
+    def some_to_json(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """`arguments_to_json`, where the others are yet to come."""
         given = (name for name in self._fields if name in arguments)
         try:
             return {name: self._writers[name](self._packers[name](arguments[name])) for name in given}

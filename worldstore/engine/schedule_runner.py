@@ -1,7 +1,6 @@
 """Runs what is due. A run and the change to its row are one transaction, so a crash never repeats or loses one."""
 
 import logging
-import time
 from functools import partial
 
 from worldstore.declare import types as t
@@ -9,6 +8,7 @@ from worldstore.declare.builtin import ScheduleFailed
 from worldstore.engine import held_schedules, schedules
 from worldstore.engine.caller import ADMIN_CALLER
 from worldstore.engine.engine import Engine
+from worldstore.engine.quiet_log import QuietLog
 from worldstore.engine.reducer import Bound, Reducer
 from worldstore.engine.schedules import Schedule
 from worldstore.engine.transaction import Transaction
@@ -20,10 +20,7 @@ TICK_MICROSECONDS = 1_000_000
 MAX_UNSAVED_MICROSECONDS = 5_000_000
 MAX_UNSAVED_TICKS = 64
 """Finding the next run walks over these."""
-LOG_SECONDS = 10
 MAX_ERROR_CHARACTERS = 1000
-
-logger = logging.getLogger("worldstore")
 
 
 class ScheduleRunner:
@@ -36,8 +33,7 @@ class ScheduleRunner:
         """Of the last run."""
         self._unsaved: dict[int, tuple[Schedule, int, int]] = {}
         """For an idle tick: its stored row, and the `due` and `since` that it would have by now."""
-        self._logged: dict[str, tuple[float, int]] = {}
-        """For a reducer: when its failure may next be logged, and how many were not."""
+        self._failures = QuietLog()
 
     def next(self) -> Schedule | None:
         """The earliest, and of those the oldest."""
@@ -117,13 +113,8 @@ class ScheduleRunner:
         return has_room and (stored.every or 0) < TICK_MICROSECONDS and now - stored.since < MAX_UNSAVED_MICROSECONDS
 
     def _log(self, row: Schedule, what: str, error: Error) -> None:
-        now, (quiet_until, skipped) = time.monotonic(), self._logged.get(row.reducer, (0.0, 0))
-        if now < quiet_until:
-            self._logged[row.reducer] = quiet_until, skipped + 1
-            return
-        self._logged[row.reducer] = now + LOG_SECONDS, 0
-        more = f" {skipped} more of its runs have failed since the last report." if skipped else ""
-        logger.error("Schedule %d (%s) %s: %s%s", row.id, row.reducer, what, error, more, exc_info=error.__cause__)
+        text = f"Schedule {row.id} ({row.reducer}) {what}: {error}"
+        self._failures.write(logging.ERROR, row.reducer, text, error.__cause__)
 
 
 def _is_at(cells: t.Cells | None, row: Schedule) -> bool:

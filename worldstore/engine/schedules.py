@@ -72,7 +72,7 @@ def write_call(work: WriteSet, row: Schedule, reducer: Reducer, text: str) -> No
 
 
 def schedule(work: WriteSet, target: Any, arguments: Any, when: Timing, key: Any) -> int:
-    reducer = _reducer(work, target)
+    reducer = find_reducer(work, target)
     text = stored_arguments.to_text(reducer, {} if arguments is None else arguments)
     old = None if key is None else _find(work, key := _key(key))
     id = _new_id(work) if old is None else old.id
@@ -145,7 +145,7 @@ def _find(work: WriteSet, key: str) -> Schedule | None:
     return None if id is None else read(work, id)
 
 
-def _reducer(work: WriteSet, target: Any) -> Reducer:
+def find_reducer(work: WriteSet, target: Any) -> Reducer:
     reducers = work.reducers()
     found = reducers.get(target if isinstance(target, str) else getattr(target, "__name__", ""))
     if found is None or target not in (found.name, found.function):

@@ -100,12 +100,14 @@ class WriteSet:
         "now",
         "offline",
         "open_transaction",
+        "outbox",
         "owners",
         "packers",
         "parents",
         "parsed_templates",
         "players",
         "private_arguments",
+        "private_outbox",
         "properties",
         "reducers",
         "remove_hooks",
@@ -113,6 +115,8 @@ class WriteSet:
         "schedules",
         "state",
         "tables",
+        "task_bell",
+        "tasks",
         "templates",
         "writes",
     )  # fmt: skip
@@ -148,6 +152,7 @@ class WriteSet:
         self.properties, self.archived, self.dormant = named["_properties"], named["_archived"], named["_dormant"]
         self.away, self.players, self.connections = named["_away"], named["_players"], named["_connections"]
         self.schedules, self.private_arguments = named["_schedules"], named["_private_arguments"]
+        self.outbox, self.private_outbox = named["_outbox"], named["_private_outbox"]
         self.rules = Rules(declared, self.parents)
         self.add_hooks = {self.components[cls]: hooks for cls, hooks in module.add_hooks.items()}
         self.remove_hooks = {self.components[cls]: hooks for cls, hooks in module.remove_hooks.items()}
@@ -159,8 +164,11 @@ class WriteSet:
         self.reducers: Callable[[], Mapping[str, Reducer]] = cache(
             lambda: {name: Reducer(schema, catalog.static_data.cells) for name, schema in module.reducers.items()}
         )
-        """Those that can be scheduled. An engine puts its own here, and its own bell."""
-        self.bell = Bell()
+        """Those that can be scheduled. An engine puts its own here, and its own bells."""
+        self.bell, self.task_bell = Bell(), Bell()
+        self.tasks: Callable[[], Mapping[str, Reducer]] = cache(
+            lambda: {name: Reducer(task.call, catalog.static_data.cells) for name, task in module.tasks.items()}
+        )
 
         self.writes: dict[Table, dict[Cell, Cells | None] | Overlay] = {}
         self.caller = ADMIN_CALLER

@@ -73,6 +73,8 @@ def restore(
         undo = snapshots._create(lambda tx: snapshots._free_name(f"before-restore-{tx}"), part(progress, 0, 0.5))
         progress("Writing the restored state", 0.5)
         engine.rebase(state, "world.restore", source)
+        engine.restores += 1
+        engine.task_bell.ring()
     return Restored(tx, source_tx, undo.name)
 
 

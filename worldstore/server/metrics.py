@@ -77,7 +77,17 @@ class _Totals(Collector):
             ("missed", "Runs skipped."),
         ):
             yield CounterMetricFamily(f"worldstore_schedule_{name}", meaning, schedules[name])
+        tasks = self._gateway.task_counters()
+        for name, meaning in (
+            ("attempts", "Attempts at tasks."),
+            ("failures", "Those that failed."),
+            ("refused", "Those that a restore or a cancellation overtook."),
+        ):
+            yield CounterMetricFamily(f"worldstore_task_{name}", meaning, tasks[name])
         for name, meaning, value in (
+            ("tasks_pending", "Tasks that are waiting or running.", tasks["pending"]),
+            ("tasks_running", "Attempts under way.", tasks["running"]),
+            ("tasks_dead", "Tasks that have been given up.", tasks["dead"]),
             ("schedules", "Pending schedules.", schedules["pending"]),
             ("schedule_lateness_seconds", "How late the last scheduled run began.", schedules["lateness_seconds"]),
             ("table_bytes", "Estimated memory of all tables.", sum(table.bytes for table in tables)),

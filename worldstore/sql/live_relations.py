@@ -1,11 +1,13 @@
-"""The admin's views of connections, players and schedules."""
+"""The admin's views of connections, players, schedules and tasks."""
 
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from worldstore.declare import types as t
+from worldstore.engine import outbox
 from worldstore.engine.engine import Engine
 from worldstore.sql.bounds import Filter
 from worldstore.sql.lookups import find_rows
@@ -16,7 +18,8 @@ from worldstore.tables.table import Table
 
 def admin_relations(engine: Engine) -> list[Relation]:
     tables = engine.state.by_name
-    return [Stored(tables["_connections"].schema, "connections"), Players(), Schedules(tables["_schedules"])]
+    connections = Stored(tables["_connections"].schema, "connections")
+    return [connections, Players(), Schedules(tables["_schedules"]), Tasks(tables["_outbox"])]
 
 
 class Players(Relation):
@@ -47,6 +50,32 @@ class Schedules(Relation):
         return Pinned(lambda: _with_json(pinned.to_arrow(names)))
 
 
+class Tasks(Relation):
+    _STORED_AS: ClassVar = {"task": "target", "state": "lane", "then_reducer": "then", "otherwise_reducer": "otherwise"}
+    _COLUMNS = (
+        *("id", "task", "state", "arguments", "then_reducer", "otherwise_reducer", "then_arguments", "result"),
+        *("due", "enqueued", "enqueued_by", "failures", "error"),
+    )
+
+    def __init__(self, table: Table) -> None:
+        types = {column.name: column.type for column in table.schema.columns}
+        super().__init__("tasks", {name: types[self._STORED_AS.get(name, name)] for name in self._COLUMNS})
+
+    def empty(self) -> pa.Table:
+        return _with_json(super().empty())
+
+    def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
+        pinned = pins.add(tables["_outbox"], rows_by(tables["_outbox"], filters, "id", "id"))
+        return Pinned(lambda: _with_json(self._convert(pinned.to_arrow(), names)))
+
+    def _convert(self, rows: pa.Table, names: Sequence[str]) -> pa.Table:
+        rows = rows.filter(pc.invert(pc.ascii_is_decimal(rows["lane"])))
+        state = pc.if_else(pc.equal(rows["lane"], outbox.DEAD), "dead", "pending").cast(rows["lane"].type)
+        return pa.table({name: state if name == "state" else rows[self._STORED_AS.get(name, name)] for name in names})
+
+
 def _with_json(rows: pa.Table) -> pa.Table:
-    at = rows.schema.get_field_index("arguments")
-    return rows if at < 0 else rows.set_column(at, "arguments", rows.column(at).cast(JSON))
+    for at, name in enumerate(rows.column_names):
+        if name in ("arguments", "then_arguments", "result"):
+            rows = rows.set_column(at, name, rows.column(at).cast(JSON))
+    return rows

@@ -211,12 +211,18 @@ class Gateway:
         self._runtime.watch(report, code=True)
 
     def start_schedules(self) -> None:
-        """They run on a thread of their own, which also waits for the disk."""
+        """And tasks. Each run on a thread of their own, which also waits for the disk."""
         self._runtime.scheduler.start()
+        self._runtime.tasks.start()
 
     def stop_schedules(self) -> None:
         """Blocks until a run that has begun has ended. Closing the world does this too."""
         self._runtime.scheduler.stop()
+        self._runtime.tasks.stop()
+
+    def task_counters(self) -> dict[str, int]:
+        """`attempts`, `failures` and `refused` since opening; `pending`, `running` and `dead`. Never waits."""
+        return self._runtime.tasks.counters()
 
     def schedule_counters(self) -> dict[str, float]:
         """`runs`, `failures` and `missed` since opening; `pending`; the last run's `lateness_seconds`. Never waits."""

@@ -26,6 +26,7 @@ from worldstore.world.code_reloading import changed_code, reload_code
 from worldstore.world.history import History
 from worldstore.world.reader import LazySql
 from worldstore.world.scheduler import Scheduler
+from worldstore.world.task_runner import TaskRunner
 
 if TYPE_CHECKING:
     from worldstore.world.watcher import Watcher
@@ -50,6 +51,7 @@ class Runtime:
         self._closed = False
         self.scheduler = Scheduler(engine, clock)
         self.sql = LazySql(engine)
+        self.tasks = TaskRunner(engine, self.sql)
         self.history = History(engine, self.checkpointer)
         self._reload_lock = threading.Lock()
         self._watchers: list[Watcher] = []
@@ -115,6 +117,7 @@ class Runtime:
         if self.engine.usable():
             self._stop_watching()
             self.scheduler.stop()
+            self.tasks.stop()
             with suppress(UsageError, StorageFailed), self.engine.reading():  # Another thread may have closed it.
                 self.scheduler.runner.save()
                 presence.end_all(self.engine)

@@ -126,6 +126,19 @@ class World(Access, AdminReader):
         """Move a `ManualClock` on, and run each schedule at its own due time. Returns how many runs there were."""
         return self._runtime.scheduler.advance(by)
 
+    def start_tasks(self) -> None:
+        """Run tasks as they fall due, on threads of their own, until `stop_tasks` or `close`."""
+        self._runtime.tasks.start()
+
+    def stop_tasks(self) -> None:
+        """Attempts that have not ended are cancelled, and made again when tasks next run."""
+        self._engine.check_usable()
+        self._runtime.tasks.stop()
+
+    def run_tasks(self) -> int:
+        """Make one attempt at each task that is due now, and wait for them. Returns how many there were."""
+        return self._runtime.tasks.run_due()
+
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Run the body as a reducer. It is durable when the `with` ends, and rolled back if the body raises."""

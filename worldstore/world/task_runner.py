@@ -1,0 +1,151 @@
+"""When tasks run: on a thread in real time, or when they are asked to."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from worldstore.engine import outbox
+from worldstore.engine.caller import ADMIN_CALLER
+from worldstore.engine.engine import Engine
+from worldstore.engine.task_desk import Attempt, TaskDesk
+from worldstore.errors import StorageFailed, UsageError
+from worldstore.tables.index import Span
+from worldstore.world.reader import LazySql
+from worldstore.world.scheduler import MAX_SLEEP_SECONDS, REST_SHARE, RETRY_SECONDS
+from worldstore.world.task_context import Params
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from worldstore.world.task_loop import TaskLoop
+
+logger = logging.getLogger("worldstore")
+
+
+class TaskRunner:
+    def __init__(self, engine: Engine, sql: LazySql) -> None:
+        self._engine, self._sql = engine, sql
+        self.desk = TaskDesk(engine)
+        self._ended: deque[tuple[Attempt, Any, BaseException | None]] = deque()
+        self._loop: TaskLoop | None = None
+        self._switching = threading.Lock()
+        self._stopping = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._sizes = {"pending": 0, "dead": 0}
+        self._counted_at: object = None
+
+    def start(self) -> None:
+        self._engine.check_usable()
+        with self._switching:
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._run, name="worldstore-tasks", daemon=True)
+                self._thread.start()
+
+    def stop(self) -> None:
+        """Results that have come are applied, and the other attempts are cancelled. Never call it with the lock."""
+        self._stopping.set()
+        self._engine.task_bell.ring()
+        with self._switching:
+            if self._thread is not None:
+                self._stopping.set()  # Another thread's `stop` may have come in between.
+                self._thread.join()
+                self._thread = None
+            self._give_up()
+            self._stopping.clear()
+
+    def run_due(self) -> int:
+        engine, desk = self._engine, self.desk
+        engine.check_usable()
+        with self._switching:
+            if self._thread is not None:
+                raise UsageError("tasks_running", "Tasks already run on their thread.", "Call stop_tasks first.")
+            with engine.viewing() as work:
+                before, now, last_id = desk.totals["attempts"], engine.now(), outbox.last_id(work)
+            tried: set[int] = set()
+            try:
+                while not self._stopping.is_set():
+                    self._turn(now, lambda id: id <= last_id and id not in tried)
+                    tried.update(desk.out)
+                    if desk.next_due is None or desk.next_due > now:
+                        if not desk.out:
+                            break
+                        engine.task_bell.wait(MAX_SLEEP_SECONDS)
+            except BaseException:
+                self._give_up()
+                raise
+            return desk.totals["attempts"] - before
+
+    def counters(self) -> dict[str, int]:
+        """It never waits: while the writer is busy, it gives the sizes that it last saw."""
+        with self._engine.unless_busy() as free:
+            state = self._engine.state
+            if free and self._counted_at != state.tx:
+                index = state.by_name["_outbox"].indexes[1]
+                dead, pending = (sum(1 for _ in index.scan(span)) for span in (Span.of([outbox.DEAD]), outbox.TASKS))
+                self._sizes, self._counted_at = {"pending": pending, "dead": dead}, state.tx
+        return {**self.desk.totals, **self._sizes, "running": len(self.desk.out)}
+
+    def _run(self) -> None:
+        engine, desk = self._engine, self.desk
+        while not self._stopping.is_set():
+            sleep = MAX_SLEEP_SECONDS
+            try:
+                if desk.out or self._ended or len(engine.state.by_name["_outbox"]):
+                    self._stopping.wait(self._turn(engine.now()) * REST_SHARE)
+                    sleep = sleep if desk.next_due is None else min(sleep, (desk.next_due - engine.now()) / 1e6)
+            except (StorageFailed, UsageError):  # The world is read-only or closed, for good.
+                self._give_up()
+                return
+            except BaseException:
+                logger.exception("The task runner failed, and will go on.")
+                self._give_up()
+                self._stopping.wait(RETRY_SECONDS)
+            if not self._stopping.is_set() and engine.task_bell.wait(max(0, sleep)):
+                engine.usable()  # It rings from inside a transaction, whose end this waits for.
+        try:
+            self._take_outcomes()
+            engine.wait_durable(engine.last_tx)
+        except (StorageFailed, UsageError):
+            return
+
+    def _turn(self, until: int, admits: Callable[[int], bool] = bool) -> float:
+        """Gives for how many seconds it had the writer."""
+        engine, desk, start = self._engine, self.desk, time.thread_time()
+        self._take_outcomes()
+        with engine.reading():
+            for attempt in [each for each in desk.out.values() if not desk.is_wanted(each)]:
+                self._running_loop().cancel(attempt)
+            attempts, tx = desk.take(until, admits), engine.last_tx
+        seconds = time.thread_time() - start
+        engine.wait_durable(tx)  # The outside world must not act on a transaction that a crash could take back.
+        for attempt in attempts:
+            self._running_loop().start(attempt)
+        return seconds
+
+    def _take_outcomes(self) -> None:
+        while self._ended:
+            self.desk.finish(*self._ended.popleft())
+
+    def _running_loop(self) -> "TaskLoop":
+        if self._loop is None:
+            from worldstore.world.task_loop import TaskLoop
+
+            self._loop = TaskLoop(self._query, self._engine.module.config.limits.read_threads, self._report)
+        return self._loop
+
+    def _query(self, query: str, params: Params) -> "pa.Table":
+        return self._sql().query(query, params, caller=ADMIN_CALLER).table
+
+    def _report(self, attempt: Attempt, result: Any, error: BaseException | None) -> None:
+        self._ended.append((attempt, result, error))
+        self._engine.task_bell.ring()
+
+    def _give_up(self) -> None:
+        loop, self._loop = self._loop, None
+        if loop is not None:
+            loop.close()
+        self.desk.out.clear()
+        self._ended.clear()
