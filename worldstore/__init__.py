@@ -31,6 +31,14 @@ from worldstore.declare.marks import (
 )
 from worldstore.declare.model_tables import ModelId
 from worldstore.declare.module import Module
+from worldstore.declare.placements import (
+    ModelAttachment,
+    ModelEvent,
+    ModelPlacement,
+    ModelPlayback,
+    ModelStatus,
+    ModelTransform,
+)
 from worldstore.declare.reducers import (
     archetypes,
     archive_policy,
@@ -112,7 +120,13 @@ __all__ = [
     "Migration",
     "MigrationFailed",
     "MigrationReport",
+    "ModelAttachment",
+    "ModelEvent",
     "ModelId",
+    "ModelPlacement",
+    "ModelPlayback",
+    "ModelStatus",
+    "ModelTransform",
     "Module",
     "NotFound",
     "OnDelete",

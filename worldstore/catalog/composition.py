@@ -11,6 +11,7 @@ from worldstore.catalog.archetypes.edits import UNSET, Merge
 from worldstore.declare import types as t
 from worldstore.declare.archetypes import Part, Patch
 from worldstore.declare.module import Module
+from worldstore.declare.placements import ModelPlacement
 from worldstore.declare.row_codec import RowCodec
 from worldstore.declare.rows import Component, RowMeta
 from worldstore.declare.schema import TableSchema
@@ -38,7 +39,8 @@ class Composer:
         """Each component under its class, its table name and its key."""
         self.codecs = {schema: RowCodec(schema, keys) for schema in schemas}
         self.binds_seeds = any("seed" in schema.bindings for schema in schemas)
-        self.spatial = [schema for schema in schemas if schema.spatial]
+        self.spatial = [schema for schema in schemas if schema.spatial and schema.cls is not ModelPlacement]
+        self._placement = self.by_name.get(ModelPlacement)
 
     def schema(self, component: Any) -> TableSchema:
         try:
@@ -74,7 +76,7 @@ class Composer:
         components = dict(template)
         schemas = [part.schema if isinstance(part, Edited) else self.schema(component_of(part)) for part in parts]
         self.require(components, schemas)
-        if "position" in bindings and len(self.spatial) == 1:
+        if "position" in bindings and len(self.spatial) == 1 and self._placement not in components:
             self.require(components, self.spatial)
         bound = self._bound(components, bindings, pack)
         for schema, cells in bound.items():

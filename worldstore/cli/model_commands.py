@@ -9,12 +9,13 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from worldstore.cli import views
+from worldstore.cli import placement_commands, views
 from worldstore.cli.options import AsJson
 from worldstore.cli.reporting import reporting
 from worldstore.cli.terminal import show, show_json, warn
 
 model = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work with 3D models and their recipes.")
+placement_commands.add_to(model)
 
 
 @model.command()

@@ -19,6 +19,7 @@ from worldstore.declare.config import check_config
 from worldstore.declare.lazy_annotations import signature_of
 from worldstore.declare.migration_files import list_migrations
 from worldstore.declare.model_tables import MODEL_TABLES, has_model_folders
+from worldstore.declare.placements import PLACEMENT_COMPONENTS
 from worldstore.declare.problems import Problems
 from worldstore.declare.reducers import Role, roles_of
 from worldstore.declare.schema import TableSchema
@@ -32,6 +33,7 @@ RESERVED_TABLES = (
     *("events", "schedules", "transactions", "failures", "connections", "players", "tasks"),
 )
 RESERVED_EVENTS = tuple(event.name for event in BUILTIN_EVENTS)
+_ADD_ON = (*MODEL_TABLES, *PLACEMENT_COMPONENTS)
 
 
 class Module:
@@ -73,7 +75,7 @@ class Module:
         classes = [item for item in found if isinstance(item, type)]
         self.has_models = has_model_folders(self.static_data)
         """Whether the add-on for model assets is on."""
-        classes += MODEL_TABLES if self.has_models else ()
+        classes += [cls for cls in _ADD_ON if cls not in classes] if self.has_models else ()
         names = self._add_tables(classes, problems)
         for item in found:
             if isinstance(item, Archetype):
@@ -96,7 +98,7 @@ class Module:
     def _add_tables(self, classes: Sequence[type], problems: Problems) -> dict[str, type]:
         names: dict[str, type] = {cls.__name__: cls for cls in classes}
         declared: list[Any] = [cls for cls in classes if issubclass(cls, TABLE_BASES)]
-        declared.sort(key=lambda cls: (rows.snake_case(cls.__name__), cls not in MODEL_TABLES))
+        declared.sort(key=lambda cls: (rows.snake_case(cls.__name__), cls not in _ADD_ON))
         claimed: dict[str, type] = {}
         for cls in declared:
             name = rows.snake_case(cls.__name__)

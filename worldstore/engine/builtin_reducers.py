@@ -110,6 +110,10 @@ def builtin_reducers(module: Module) -> list[ReducerSchema]:
     problems = Problems()
     functions: tuple[Any, ...] = (spawn, patch, despawn, copy, paste, export_player, import_player, cancel_schedule)
     functions += (retry_tasks, cancel_task)
+    if module.has_models:
+        from worldstore.engine.placements.reducers import MODEL_REDUCERS
+
+        functions += MODEL_REDUCERS
     # Their arguments may hold components that have `history=False`.
     secretive = any(table.kind == "component" and not table.history for table in module.tables)
     unlogged = (import_player, *((spawn, patch, paste) if secretive else ()))

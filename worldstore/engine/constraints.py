@@ -7,10 +7,12 @@ import numpy as np
 
 from worldstore.declare import arrow_form
 from worldstore.declare.arrow_form import Array
+from worldstore.declare.placements import ModelAttachment
 from worldstore.declare.types import Cell, Cells
 from worldstore.engine.block import Block
 from worldstore.engine.column_checks import ascending
 from worldstore.engine.overlay import Overlay
+from worldstore.engine.placements import chains
 from worldstore.engine.references import despawned_among, is_despawned, rows_naming
 from worldstore.engine.write_set import Extras, WriteSet
 from worldstore.errors import ConstraintViolation, ReducerFailed, quote
@@ -36,6 +38,9 @@ def check_constraints(work: WriteSet, *, final: bool) -> None:
         _check_restrictions(work, work.extras)
     for table in [table for table in work.writes if table in work.rules.checked]:
         overlay = work.overlay(table)
+        if table.schema.cls is ModelAttachment:
+            in_blocks = (entity for block in overlay.blocks for entity in block.entities.tolist())
+            chains.check_written(work, sorted({*overlay.unchecked, *in_blocks}))
         for block in overlay.blocks:
             _check_block_references(work, block)
             overlay.unchecked.update(_may_repeat(overlay, block))

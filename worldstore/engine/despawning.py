@@ -8,6 +8,7 @@ from worldstore.declare.arrow_form import Array
 from worldstore.declare.marks import OnDelete
 from worldstore.engine import archived, hooks
 from worldstore.engine.net_change import MIN_COLUMN_ROWS
+from worldstore.engine.placements import chains
 from worldstore.engine.references import despawned_among, is_despawned, rows_naming
 from worldstore.engine.write_set import WriteSet, unknown_entity
 from worldstore.tables.table import Table
@@ -30,7 +31,9 @@ def _despawn(work: WriteSet, wave: list[int]) -> None:
     while wave:
         with hooks.removing(work, wave, list(work.remove_hooks)):
             wave = _with_archived_children(work, wave)
-            remove_live_rows(work, wave)
+            if work.rules.holding is not None:
+                _let_go(work, wave, for_good=True)
+            _remove_live_rows(work, wave)
             _remove_rows(work, wave, (work.archived, work.offline, work.dormant, work.players, work.away))
         if work.rules.restricting:
             work.more().despawned.extend(wave)
@@ -46,6 +49,22 @@ def _with_archived_children(work: WriteSet, wave: list[int]) -> list[int]:
 
 def remove_live_rows(work: WriteSet, entities: list[int]) -> None:
     """With no hook and no delete policy. Dormant components stay, for when the entity returns."""
+    _let_go(work, entities, for_good=False)
+    _remove_live_rows(work, entities)
+
+
+def _let_go(work: WriteSet, holders: list[int], *, for_good: bool) -> None:
+    """What they hold stays where it is. It is still attached to a holder that may return."""
+    for item in chains.left_behind(work, holders):
+        from worldstore.engine.placements import attaching
+
+        if for_good:
+            attaching.detach(work, item)
+        else:
+            attaching.put_down(work, item)
+
+
+def _remove_live_rows(work: WriteSet, entities: list[int]) -> None:
     components = work.rules.components
     if len(entities) == 1:
         components = work.rules.components_near(entities[0], work.writes)

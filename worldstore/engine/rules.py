@@ -6,6 +6,7 @@ from itertools import compress, repeat
 from operator import contains
 
 from worldstore.declare.marks import OnDelete
+from worldstore.declare.placements import ModelAttachment, names_a_model
 from worldstore.tables.index import Index
 from worldstore.tables.row_map import BLOCK_BITS
 from worldstore.tables.table import Table
@@ -37,6 +38,14 @@ class Rules:
         ]
         self.restricting = [reference for reference in self.references if reference.policy is OnDelete.RESTRICT]
         self.acting = [reference for reference in self.references if reference.policy is not OnDelete.RESTRICT]
+        self.holding = next((each for each in self.references if each.table.schema.cls is ModelAttachment), None)
+        """`None` in a world without model assets."""
+        self.model_columns = [
+            (table, at)
+            for table in self.components
+            for at, field in enumerate(table.schema.fields)
+            if names_a_model(field)
+        ]
 
         self.checked = {t for t in tables if t.schema.delete_policies or any(i.unique for i in t.schema.indexes)}
         """The tables with a unique or a delete-policy column."""

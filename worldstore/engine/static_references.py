@@ -10,6 +10,7 @@ import msgspec
 from worldstore.declare import json_form
 from worldstore.declare import types as t
 from worldstore.declare.loader import relative_to
+from worldstore.declare.placements import ModelPlacement
 from worldstore.declare.values import Mismatch, StaticKeys
 from worldstore.engine import archived, held_schedules, schedules, stored_arguments
 from worldstore.engine.write_set import WriteSet
@@ -26,7 +27,7 @@ def check_static_references(work: WriteSet, *, with_schedules: bool = False) -> 
     problems = []
     for table in work.state.stored.values():
         for position, field in enumerate(table.schema.fields):
-            if _refers(field):
+            if _refers(field) and table.schema.cls is not ModelPlacement:
                 uses: Counter[Key] = Counter()
                 for cell, count in Counter(_cells(work, table, position)).items():
                     uses.update(dict.fromkeys(_missing(work, field.type, cell), count))

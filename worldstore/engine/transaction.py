@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, NoReturn, TypeAlias, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar, Unpack, cast, overload
 
 from numpy.typing import NDArray
 
@@ -33,6 +33,9 @@ from worldstore.engine.table_view import TableReader, TableView
 from worldstore.engine.task_calls import TaskCalls
 from worldstore.engine.write_set import UNTOUCHED, WriteSet
 from worldstore.errors import UsageError
+
+if TYPE_CHECKING:
+    from worldstore.engine.placements.calls import ModelCalls
 
 A = TypeVar("A", bound=rows.Component)
 B = TypeVar("B", bound=rows.Component)
@@ -75,6 +78,16 @@ class Transaction(TaskCalls):
             extras.seed = self._work.new_seed()
             extras.random = random.Random(extras.seed)
         return extras.random
+
+    @property
+    def models(self) -> "ModelCalls":
+        """Placements, playback, sockets and attachments."""
+        if not self._work.module.has_models:
+            hint = "Put a .glb file in static_data/assets/<namespace>/models/."
+            raise UsageError("no_models", "This world has no model assets.", hint)
+        from worldstore.engine.placements.calls import ModelCalls
+
+        return ModelCalls(self)
 
     @overload
     def get(self, entity: int, component: type[A]) -> A: ...

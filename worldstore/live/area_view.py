@@ -11,6 +11,7 @@ import numpy as np
 
 from worldstore.catalog.composition import unknown
 from worldstore.declare import types as t
+from worldstore.declare.placements import default_spatial
 from worldstore.declare.schema import CHUNK_BIAS
 from worldstore.declare.values import UNSIGNED_TEXT
 from worldstore.engine import visibility
@@ -218,6 +219,7 @@ def _tables_of(work: WriteSet, caller: Caller, area: Area) -> tuple[Table, list[
     shown = list(dict.fromkeys(names.get(name, work.entities) for name in area.components if name))
     candidates = [[names[area.spatial]]] if area.spatial else [shown, visible]
     spatial = next(filter(None, ([table for table in each if table.schema.spatial] for each in candidates)), [])
+    spatial = default_spatial(spatial)
     if not shown:
         raise InvalidArguments("invalid_area", "An area needs one or more components.")
     if len(spatial) != 1:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from worldstore.catalog.composition import unknown
+from worldstore.declare.placements import default_spatial
 from worldstore.declare.types import Cells
 from worldstore.declare.values import UNSIGNED_TEXT
 from worldstore.engine import family, kinds
@@ -114,7 +115,7 @@ def spatial_component(work: WriteSet, caller: Caller, named: Any) -> Table:
         if not isinstance(named, str | type) or named not in names:
             raise unknown("component", named, names)
         visible = [names[named]]
-    spatial = [table for table in visible if table.schema.spatial]
+    spatial = default_spatial([table for table in visible if table.schema.spatial])
     if not spatial:
         message = f"{visible[0].schema.name} is not spatial." if named is not None else "No component is spatial."
         raise InvalidArguments("not_spatial", message)

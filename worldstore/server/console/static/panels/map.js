@@ -12,7 +12,8 @@ import { session } from "../session.js";
 await loadStylesheet("inspector/inspector.css");
 
 export function mount(root) {
-  const tables = session.schema.tables.filter((table) => table.spatial).sort((one, other) => other.public - one.public);
+  const rank = (table) => (table.name === "model_placement" ? 2 : table.public ? 0 : 1);
+  const tables = session.schema.tables.filter((table) => table.spatial).sort((one, other) => rank(one) - rank(other));
   const stage = h("div.map-stage");
   const controls = h("div.row");
   const side = h("aside.inspector", { "aria-label": "Inspector", hidden: true, tabindex: -1 });
