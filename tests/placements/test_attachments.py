@@ -9,7 +9,7 @@ from tests.placements.armoury import UPRIGHT, Look, Position, about_y, near, ref
 @pytest.fixture
 def armed(stage):
     """A knight whose hand is at (11, 1, -2), turned by 90°, so that the sword's root is at (10, 1, -2)."""
-    knight, sword = stage.spawn("game:knight", (10, 0, 0), space=3, clip="swing"), stage.spawn("game:sword")
+    knight, sword = stage.spawn("game:knight", (10, 0, 0), space=3, clip="swing"), stage.spawn("game:sword", yaw=1)
     stage.set_loop(knight, False)
     stage.attach(sword, knight, "hand_r")
     stage.clock.advance(2)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import worldstore as ws
-from tests.placements.armoury import Stage, refused
+from tests.placements.armoury import Stage, near, refused
 
 
 def passed(stage, entity, since, until=None):
@@ -43,6 +43,16 @@ def test_the_controls_keep_the_pose(stage):
         control(knight, *arguments)
         stage.clock.advance(seconds)
         assert stage.playing(knight) == (None, "Swing", expected), arguments
+
+
+def test_a_row_may_be_written_directly(stage):
+    knight = stage.spawn("game:knight")
+    stage.do(lambda tx: tx.set(knight, ws.ModelPlayback("Glide", tx.now, speed=2, paused=True)))
+    stage.play(knight)
+    stage.clock.advance(0.5)
+    assert stage.hand(knight) == near(3, 2.5, 0)
+    stage.do(lambda tx: tx.patch(knight, ws.ModelPlayback, offset=math.nan))
+    assert stage.hand(knight) == near(3, 1, 0)
 
 
 def test_parameters_and_triggers_change_the_state(stage):

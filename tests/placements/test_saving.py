@@ -1,5 +1,6 @@
 """Placements through restarts, restores and reloads, and worlds that have no models."""
 
+import math
 import shutil
 
 import pytest
@@ -92,8 +93,8 @@ def test_an_archetype_is_placed_and_its_model_is_checked(tmp_path):
     file, text = tmp_path / "archetypes/statue.ron", '(\n id: "game:statue",\n components: {\n %s },\n)'
     file.write_text(text % '"worldstore:model-placement": (model: "game:knight")')
     with ws.World.memory(module(tmp_path)) as world, world.transaction() as tx:
-        statue = tx.spawn("game:statue", at=(1, 2, 3), scale=2)
-        assert tx.models.socket(statue, "hand_r").position == near(7, 4, 3)
+        statue = tx.spawn("game:statue", at=(1, 2, 3), scale=2, yaw=math.pi / 2)
+        assert tx.models.socket(statue, "hand_r").position == near(1, 4, -3)
     file.write_text(file.read_text().replace("knight", "night"))
     with pytest.raises(ws.InvalidWorld) as caught:
         ws.World.memory(module(tmp_path))

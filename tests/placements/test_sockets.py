@@ -54,6 +54,12 @@ def test_the_root_then_the_joint_then_the_offset(stage):
     assert tip.rotation[1] * tip.rotation[2] < 0
 
 
+def test_yaw_comes_after_rotation(stage):
+    knight = stage.spawn("game:knight", yaw=math.pi / 2)
+    stage.do(lambda tx: tx.patch(knight, ws.ModelPlacement, rotation=(0, 0, HALF, HALF)))
+    assert stage.hand(knight) == near(0, 3, 1)  # (3, 1, 0), then (-1, 3, 0)
+
+
 def test_an_entity_that_names_a_model_stands_by_its_own_components(stage):
     guard = stage.do(lambda tx: tx.spawn(Look("game:knight"), at=(5, 6), space=2, yaw=math.pi / 2, scale=2))
     assert (stage.hand(guard), stage.transform(guard).space) == (near(5, 2, 0), 2)

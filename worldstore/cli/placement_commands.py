@@ -127,9 +127,9 @@ def add_to(group: typer.Typer) -> None:
     _add(group, spawn)
     group.command("list")(list_placements)
     _add(group, clear, lambda count: f"Removed {views.counted(count, 'placement')}.")
-    _add(group, detach, lambda held: "ok" if held else "It was not held.")
     for request in (remove, play, pause, seek, speed, loop, state, param, attach):
         _add(group, request)
+    _add(group, detach, lambda held: "ok" if held else "It was not held.")
 
 
 def _add(

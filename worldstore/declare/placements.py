@@ -20,6 +20,8 @@ class ModelPlacement(Component, public=True, spatial=("x", "y", "z"), space="spa
     z: float = 0.0
     space: u16 = 0
     rotation: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 1.0)
+    yaw: Annotated[float, Bind.YAW] = 0.0
+    """A turn about the y axis, after `rotation`."""
     scale: Annotated[float, Bind.SCALE] = 1.0
 
 

@@ -1,6 +1,5 @@
 """`tx.models`."""
 
-import math
 from datetime import datetime
 from typing import Any, Literal, Protocol, TypeVar, cast
 
@@ -17,7 +16,6 @@ from worldstore.engine.placements import (
     controls,
     frames,
     playing,
-    poses,
     standing,
     status,
 )
@@ -62,8 +60,9 @@ class ModelCalls:
             raise InvalidArguments(
                 "out_of_range", f"scale must be from {1 / MAX_SCALE:g} to {MAX_SCALE:g}, not {scale:g}."
             )
-        rotation = poses.about_y(math.remainder(controls.number("yaw", yaw), math.tau))
-        placement = ModelPlacement(model, point[0], point[1], point[2], space, rotation, float(scale))
+        placement = ModelPlacement(
+            model, point[0], point[1], point[2], space, yaw=controls.number("yaw", yaw), scale=scale
+        )
         playback = controls.first(found, None if clip is None else _typed("clip", clip, str), work.now)
         return cast(Entity, spawning.spawn(work, Request.of(placement, (playback,) if playback else (), {})))
 

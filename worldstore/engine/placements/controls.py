@@ -36,7 +36,8 @@ def play(model: Model, playback: ModelPlayback | None, name: str, now: int) -> M
 def adjust(model: Model, playback: ModelPlayback, now: int, **changes: Any) -> ModelPlayback:
     """Without a jump in the pose. What changes nothing writes nothing."""
     after = replace(playback, **changes)
-    after = replace(after, speed=machine.speed_in(machine.state_of(model, after), after.speed_factor))
+    if "speed_factor" in changes:
+        after = replace(after, speed=machine.speed_in(machine.state_of(model, after), after.speed_factor))
     if after == playback:
         return playback
     return playing.carried_on(playback, after, playing.duration_of(model, playback), now)

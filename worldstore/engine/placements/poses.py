@@ -71,7 +71,8 @@ def matrix(translation: Sequence[float], rotation: Sequence[float], scale: Seque
 
 
 def about_y(yaw: float) -> Quaternion:
-    return 0.0, math.sin(yaw / 2), 0.0, math.cos(yaw / 2)
+    half = yaw / 2 if math.isfinite(yaw) else math.nan
+    return 0.0, math.sin(half), 0.0, math.cos(half)
 
 
 def decompose(frame: Floats) -> tuple[Vector, Quaternion, Vector]:

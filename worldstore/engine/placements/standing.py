@@ -59,14 +59,14 @@ def playback_now(work: WriteSet, entity: int, model: Model) -> ModelPlayback | N
 def own_frame(work: WriteSet, entity: int) -> tuple[Floats, int]:
     """With its space. Whatever holds the entity is left out."""
     if at := row_of(work, entity, ModelPlacement):
-        return poses.matrix((at.x, at.y, at.z), at.rotation, (at.scale,) * 3), at.space
+        turned = poses.matrix((at.x, at.y, at.z), poses.about_y(at.yaw), (at.scale,) * 3)
+        return turned @ poses.matrix((0, 0, 0), at.rotation, (1, 1, 1)), at.space
     point, space = [0.0, 0.0, 0.0], 0
     if found := _bound(work, entity, "position"):
         table, cells, axes = found
         point = [cells[axes[0]], cells[axes[1]] if len(axes) == 3 else 0.0, cells[axes[-1]]]
         space = 0 if table.schema.placement.space is None else cells[table.schema.placement.space]
-    yaw = _bound_number(work, entity, "yaw", 0.0)
-    rotation = poses.about_y(yaw if math.isfinite(yaw) else math.nan)
+    rotation = poses.about_y(_bound_number(work, entity, "yaw", 0.0))
     return poses.matrix(point, rotation, (own_scale(work, entity),) * 3), space
 
 
@@ -80,7 +80,8 @@ def stand(work: WriteSet, entity: int, frame: Floats, space: int) -> None:
     (x, y, z), rotation, _ = poses.decompose(frame)
     table = work.components[ModelPlacement]
     if cells := work.read(table, entity):
-        work.write(table, entity, table.patch(cells, {"x": x, "y": y, "z": z, "space": space, "rotation": rotation}))
+        fields = {"x": x, "y": y, "z": z, "space": space, "rotation": rotation, "yaw": 0.0}
+        work.write(table, entity, table.patch(cells, fields))
         return
     if found := _bound(work, entity, "position"):
         table, _, axes = found
