@@ -19,6 +19,12 @@ class Creature(ws.Component, public=True):
     monster: Annotated[ws.Ref[Monster], ws.Index]
 
 
+class Appearance(ws.Component, public=True):
+    """What a client draws for it."""
+
+    model: ws.ModelId
+
+
 class Occupation(Enum):
     villager = auto()
     guard = auto()

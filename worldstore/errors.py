@@ -173,6 +173,16 @@ class InvalidWorld(Error):
         self.diagnostics = tuple(diagnostics)
 
 
+class InvalidModels(InvalidWorld):
+    """A reload took up everything but some models, which stay as they were."""
+
+    SUMMARY = "These models were not loaded, and keep their last good version if they have one. All else is loaded."
+
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__(diagnostics)
+        self.code = "invalid_models"
+
+
 def printable(text: str) -> str:
     """`text` with lone surrogates escaped, so that an error about bad input can itself be encoded."""
     return text.encode("utf-8", "backslashreplace").decode()

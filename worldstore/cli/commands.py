@@ -85,11 +85,16 @@ def init(
 
 
 @app.command()
-def validate(world: WorldFolder = None, data: DataFolder = None, as_json: AsJson = False) -> None:
+def validate(
+    world: WorldFolder = None,
+    data: DataFolder = None,
+    model: Annotated[str | None, Option(metavar="ID", help="Check only this model's GLB and recipe.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """List every problem in a world folder. Its data is not opened."""
     with reporting(as_json):
         with world_prints_to_stderr():
-            diagnostics = validation.validate(world or ".")
+            diagnostics = validation.validate(world or ".", model=model)
         ok = all(found.severity != "error" for found in diagnostics)
         views.show_diagnostics(diagnostics, ok, as_json)
     raise typer.Exit(0 if ok else 1)

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from worldstore.cli import suggestions, views
 from worldstore.cli.opening import data_folder, open_world
 from worldstore.cli.terminal import show, warn
-from worldstore.errors import Error, InvalidWorld
+from worldstore.errors import Error, InvalidModels, InvalidWorld
 from worldstore.server import serve
 from worldstore.server.tokens import ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, read_admin_token
 from worldstore.spacetime.adapter import Spacetime
@@ -52,7 +52,8 @@ def _report_reload(error: Error | None) -> None:
     if error is None:
         warn("Reloaded the world.")
         return
-    warn("The edit was not loaded, and the last good version stays.", style="red")
+    whole = "The edit was not loaded, and the last good version stays."
+    warn(error.SUMMARY if isinstance(error, InvalidModels) else whole, style="red")
     if isinstance(error, InvalidWorld):
         views.list_diagnostics(error.diagnostics)
     else:

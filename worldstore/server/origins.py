@@ -16,8 +16,8 @@ def with_cors(app: ASGIApp, origins: Sequence[str], exposed_headers: Sequence[st
         app,
         allow_origins=origins,
         allow_methods=("GET", "HEAD", "POST", "DELETE"),
-        allow_headers=("authorization", "content-type", "idempotency-key"),
-        expose_headers=("worldstore-tx", "worldstore-rows", "location", "retry-after", *exposed_headers),
+        allow_headers=("authorization", "content-type", "idempotency-key", "if-none-match"),
+        expose_headers=("worldstore-tx", "worldstore-rows", "location", "retry-after", "etag", *exposed_headers),
     )
 
 

@@ -22,12 +22,13 @@ def changed_code(engine: Engine) -> Module | None:
     if new.config != old.config:
         raise UsageError("restart_needed", "world.toml has changed, which a running world cannot take.", "Restart it.")
     same_files = [file.name for file in new.migrations] == [file.name for file in old.migrations]
-    return None if new.code_hash == old.code_hash and same_files else new
+    gains_models = new.has_models and not old.has_models
+    return None if new.code_hash == old.code_hash and same_files and not gains_models else new
 
 
 def reload_code(engine: Engine, snapshots: Snapshots, module: Module, take_up: Callable[[], None]) -> list[str]:
     """All of it, or raise and change nothing. Calls wait until `take_up` has run. Gives the changes of schema."""
-    catalog = Catalog(module)
+    catalog = Catalog(module, engine.catalog)
     keys = dict(catalog.static_data.cells)
     with engine.reading() as live:
         migrated = migrate_without_files(live, module, catalog, keys, engine.now())

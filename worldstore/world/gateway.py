@@ -13,7 +13,16 @@ from worldstore.engine.column_checks import as_entity
 from worldstore.engine.engine import Engine
 from worldstore.engine.idempotency import RequestKey, fingerprint
 from worldstore.engine.memory import TableMemory, table_memory
-from worldstore.errors import Error, Forbidden, InvalidArguments, LimitExceeded, NotFound, StorageFailed, Unauthorized
+from worldstore.errors import (
+    Error,
+    Forbidden,
+    InvalidArguments,
+    LimitExceeded,
+    NotFound,
+    StorageFailed,
+    Unauthorized,
+    quote,
+)
 from worldstore.history import Moment, Progress
 from worldstore.history.export.exporter import EXPORTS
 from worldstore.history.snapshots import check_name
@@ -29,6 +38,7 @@ from worldstore.world.redaction import redact
 from worldstore.world.world import World
 
 if TYPE_CHECKING:
+    from worldstore.catalog.models.package import Download
     from worldstore.sql import QueryResult
 
 Outcome = tuple[int, Any]
@@ -58,6 +68,14 @@ class Gateway:
     def wait_durable(self, tx: int) -> None:
         """Write and sync all that is queued, unless `tx` is durable already. Raises `StorageFailed`."""
         self._engine.wait_durable(tx)
+
+    def asset(self, path: str) -> "Download":
+        """A loaded model's file, by its path below `assets/`."""
+        library = self._engine.catalog.library
+        if library is None or (found := library.download(path)) is None:
+            hint = None if library is None else "The table `models` has each model's url and recipe_url."
+            raise NotFound("unknown_asset", f"There is no asset {quote(path)}.", hint)
+        return found
 
     def call(self, caller: Caller, name: str, arguments: Any, key: str | None = None) -> Outcome:
         """`key` is an idempotency key."""

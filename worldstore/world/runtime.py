@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING
 from worldstore import migrate
 from worldstore.catalog.catalog import Catalog
 from worldstore.declare.loader import CODE_FOLDERS
+from worldstore.declare.model_tables import has_model_folders
 from worldstore.declare.module import Module
 from worldstore.engine import lifecycle, presence
 from worldstore.engine.checkpointer import Checkpointer
 from worldstore.engine.clock import Clock
 from worldstore.engine.engine import Engine
 from worldstore.engine.static_references import stranded_warnings
-from worldstore.errors import Error, StorageFailed, UsageError, printable
+from worldstore.errors import Error, InvalidModels, StorageFailed, UsageError, printable
 from worldstore.storage.files import Files
 from worldstore.storage.state import State
 from worldstore.world.calls import Permitted
@@ -74,10 +75,17 @@ class Runtime:
                 for warning in stranded_warnings(work, keys):
                     logger.warning("%s", warning)
             self.engine.wait_durable(self.engine.last_tx)
+            if self.engine.catalog.model_errors:
+                refusal = InvalidModels(self.engine.catalog.model_errors)
+                self.reload_failure = printable(str(refusal))
+                raise refusal
             return changed
 
     def _reload_data(self) -> bool:
-        catalog = Catalog(self.engine.module)
+        module = self.engine.module
+        if not module.has_models and has_model_folders(module.static_data):
+            logger.warning("The world has gained a folder of models. Open it again to load them.")
+        catalog = Catalog(module, self.engine.catalog)
         changed = catalog.hash != self.engine.catalog.hash
         lifecycle.reload(self.engine, catalog)
         return changed
@@ -158,5 +166,7 @@ class Runtime:
 def _log_reload(error: Error | None) -> None:
     if error is None:
         logger.info("Reloaded the archetypes and the static data.")
+    elif isinstance(error, InvalidModels):
+        logger.error("%s\n%s", error.SUMMARY, error)
     else:
         logger.error("The edit was not loaded, and the last good version stays.\n%s", error)

@@ -10,11 +10,14 @@ from worldstore.declare.migration_files import broken_migrations
 from worldstore.errors import Diagnostic, InvalidWorld
 
 
-def validate(folder: str | os.PathLike[str] = ".") -> list[Diagnostic]:
+def validate(folder: str | os.PathLike[str] = ".", *, model: str | None = None) -> list[Diagnostic]:
     """Every problem in the settings and declarations or, once those are sound, in the other files.
 
-    A new world can be opened if none has the severity "error".
+    A new world can be opened if none has the severity "error". With `model`, only that model's files are read, and
+    `NotFound` is raised if there is none of that id.
     """
+    if model is not None:
+        return _validate_model(Path(folder).resolve(), model)
     broken: list[Diagnostic] = []
     try:
         module = load_folder(folder)
@@ -22,6 +25,12 @@ def validate(folder: str | os.PathLike[str] = ".") -> list[Diagnostic]:
         return [*broken, *Catalog(module).warnings]
     except InvalidWorld as error:
         return [*broken, *error.diagnostics]
+
+
+def _validate_model(root: Path, id: str) -> list[Diagnostic]:
+    from worldstore.catalog.models.library import Library
+
+    return relative_to(root, Library(root / "static_data", only=id).diagnostics)
 
 
 def explain(folder: str | os.PathLike[str], archetype: str) -> dict[str, Any]:

@@ -203,9 +203,10 @@ class World(Access, AdminReader):
         return self._engine.catalog.explain(archetype)
 
     def reload(self) -> bool:
-        """Read the archetype and CSV files again, and update the entities, in one transaction.
+        """Read the archetype, CSV and model files again, and update the entities, in one transaction.
 
-        Returns whether anything was new. If it raises, the last good version stays.
+        Returns whether anything was new. If it raises, the last good version stays: with `InvalidModels`, only that of
+        those models.
         """
         return self._runtime.reload()
 
