@@ -44,6 +44,7 @@ EXCHANGES = [
     ("/v1/explain?archetype=game:boar", None, 200),
     ("/v1/archetypes", None, 200),
     ("/v1/usage", None, 200),
+    ("/v1/assets/missing.glb", None, 404),
     ("/v1/events", None, 200),
     ("/v1/log?after=0&limit=1000", None, 200),
     ("/v1/sql", {"sql": "select 1", "as_of": 1}, 200),
@@ -55,7 +56,7 @@ EXCHANGES = [
     ("/v1/jobs", None, 200),
     ("/v1/jobs/0", None, 404),
 ]
-NAMED_PARTS = {"entities": "{id}", "jobs": "{id}", "snapshots": "{name}"}
+NAMED_PARTS = {"entities": "{id}", "jobs": "{id}", "snapshots": "{name}", "assets": "{path}"}
 
 
 @pytest.fixture(scope="module")
