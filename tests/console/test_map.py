@@ -171,6 +171,7 @@ def test_in_a_pile_the_rarest_archetype_is_on_top_unless_another_is_inspected(vi
 
 @pytest.mark.slow
 def test_the_commonest_archetypes_of_a_space_get_hues_that_are_apart(visit, realm):
+    call(realm, "spawn", monster="goblin", space=1)  # Its usual green is nearly a villager's.
     page = visit(realm)
     for space in ("0", "1"):
         page.get_by_label("Space", exact=True).select_option(space)

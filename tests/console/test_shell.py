@@ -95,25 +95,20 @@ def test_a_panel_first_opened_while_the_server_is_away_opens_when_it_is_back(vis
 @pytest.mark.slow
 def test_a_server_that_is_back_with_another_past_replaces_what_was_shown(visit, tmp_path):
     """Both pasts end at the same transaction, and their events have the same number."""
-    first, second = tmp_path / "first", tmp_path / "second"
-    for folder in (first, second):
-        folder.mkdir()
-    with serve_meadow(first) as server:
-        call(server, "bite", victim=EWE, cry="first")
-        call(server, "world.spawn", archetype="game:sheep")
-        feed, atlas = visit(server, "#/events", admin=False, alone=True), visit(server, admin=False, alone=True)
-        cries = feed.locator(".event-pair .string")
-        expect(cries).to_have_text(["first"])
-        expect(atlas.locator(".legend-row")).to_have_text(["game:sheep3", "game:wolf1"])
-    for page in (feed, atlas):
-        page.context.set_offline(True)
-    with serve_meadow(second, port=server.port) as server:
-        call(server, "bite", victim=EWE, cry="second")
-        call(server, "world.spawn", archetype="game:wolf")
-        for page in (feed, atlas):
-            page.context.set_offline(False)
-        expect(cries).to_have_text(["second"])
-        expect(atlas.locator(".legend-row")).to_have_text(["game:sheep2", "game:wolf2"])
+    for past, count in (("sheep", 1), ("wolf", 2)):
+        (tmp_path / past).mkdir()
+        with serve_meadow(tmp_path / past) as server:
+            call(server, "bite", victim=EWE, cry=past)
+            call(server, "world.spawn", archetype=f"game:{past}", count=count)
+    with serve_meadow(tmp_path / "sheep") as server:
+        feed, atlas = visit(server, "#/events", admin=False), visit(server, admin=False)
+        cries, legend = feed.locator(".event-pair .string"), atlas.locator(".legend-row")
+        expect(cries).to_have_text(["sheep"])
+        expect(legend).to_have_text(["game:sheep3", "game:wolf1"])
+    with serve_meadow(tmp_path / "wolf", port=server.port):
+        expect(cries).to_have_text(["wolf"])
+        expect(legend).to_have_text(["game:wolf3", "game:sheep2"])
+        expect(atlas.get_by_label("Space", exact=True)).to_contain_text("Space 0 · 5")
 
 
 @pytest.mark.slow
