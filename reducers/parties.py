@@ -58,12 +58,16 @@ def leave_party(tx: ws.Transaction) -> None:
 def say(tx: ws.Transaction, text: str) -> None:
     """Send one line of up to 500 characters to your party, which keeps its 50 latest."""
     member = own_membership(tx)
-    if len(text) > MAX_TEXT_LENGTH or not text.strip() or any(unicodedata.category(each) == "Cc" for each in text):
-        raise ws.Rejected("invalid_text", f"Say 1 to {MAX_TEXT_LENGTH} characters, with no control characters.")
+    check_line(text)
     messages = tx.table(PartyMessage)
     messages.insert(PartyMessage(member.party, member.character, tx.now, text))
     for old in messages.where(party=member.party)[:-MAX_MESSAGES]:
         messages.delete(old)
+
+
+def check_line(text: str) -> None:
+    if len(text) > MAX_TEXT_LENGTH or not text.strip() or any(unicodedata.category(each) == "Cc" for each in text):
+        raise ws.Rejected("invalid_text", f"Say 1 to {MAX_TEXT_LENGTH} characters, with no control characters.")
 
 
 @ws.on_remove(CharacterState)

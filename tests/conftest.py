@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 # Arrow's S3 client would otherwise ask the machine's metadata service, and not only the server that a test started.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# The realm would otherwise send a developer's own model requests, at their expense.
+os.environ.pop("REALM_CHAT_URL", None)
 # numpy starts a thread for each core, which spins for a while in every process that a test starts.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 

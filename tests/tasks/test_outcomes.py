@@ -34,6 +34,21 @@ def test_a_result_is_applied_with_the_arguments_that_the_reducer_names():
     assert len({key for *_, key in office.attempts}) == 3
 
 
+def test_pending_tasks_has_those_of_this_transaction_and_no_dead_ones():
+    office = Office(retries=0)
+    office.answer = raising(ValueError())
+    with opened(office) as world:
+        world.call("send", letter=1)
+        world.run_tasks()
+        kept, cancelled = world.call("send", letter=2), world.call("send", letter=3)
+        with world.transaction() as tx:
+            tx.cancel_task(cancelled)
+            new = tx.enqueue("post", {"letter": 4})
+            assert tx.pending_tasks("post") == [kept, new]
+            with pytest.raises(ws.NotFound, match="psot"):
+                tx.pending_tasks("psot")
+
+
 def test_a_rolled_back_reducer_enqueues_nothing():
     with opened(Office()) as world:
         with pytest.raises(ws.Rejected):

@@ -30,6 +30,10 @@ class TaskCalls(ScheduleCalls):
         except InvalidArguments as error:  # What it quotes may have come from any row.
             raise error._quoting("_outbox", "The arguments of a task do not fit.") from None
 
+    def pending_tasks(self, task: str | Callable[..., Any]) -> list[int]:
+        """The ids of a task's runs that are waiting or under way, in order of due time. Dead ones are left out."""
+        return tasks.pending(self._work, task)
+
     def cancel_task(self, id: int) -> bool:
         """Drop a task, pending or dead, so that no result of it is applied. Returns whether there was one."""
         return tasks.cancel(self._work, id)

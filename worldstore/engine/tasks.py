@@ -48,6 +48,10 @@ def enqueue(work: WriteSet, target: Any, arguments: Any, then: Any, otherwise: A
     return entry.id
 
 
+def pending(work: WriteSet, target: Any) -> list[int]:
+    return [id for _, id in outbox.queue(work, _task(work, target).name)]
+
+
 def retry(work: WriteSet, id: int | None, task: str | None, *, rerun: bool) -> int:
     """Gives how many dead tasks are pending again."""
     if id is None:
