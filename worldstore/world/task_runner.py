@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from worldstore.engine import outbox
@@ -53,8 +54,11 @@ class TaskRunner:
                 self._stopping.set()  # Another thread's `stop` may have come in between.
                 self._thread.join()
                 self._thread = None
-            self._give_up()
-            self._stopping.clear()
+            try:
+                self._keep_last_outcomes()
+            finally:
+                self._give_up()
+                self._stopping.clear()
 
     def run_due(self) -> int:
         engine, desk = self._engine, self.desk
@@ -105,17 +109,22 @@ class TaskRunner:
                 self._stopping.wait(RETRY_SECONDS)
             if not self._stopping.is_set() and engine.task_bell.wait(max(0, sleep)):
                 engine.usable()  # It rings from inside a transaction, whose end this waits for.
-        try:
-            self._take_outcomes()
-            engine.wait_durable(engine.last_tx)
-        except (StorageFailed, UsageError):
-            return
+
+    def _keep_last_outcomes(self) -> None:
+        if self._loop is not None:
+            with suppress(StorageFailed, UsageError):
+                self._take_outcomes()
+                self._engine.wait_durable(self._engine.last_tx)
 
     def _turn(self, until: int, admits: Callable[[int], bool] = bool) -> float:
         """Gives for how many seconds it had the writer."""
         engine, desk, start = self._engine, self.desk, time.thread_time()
+        if self._loop is not None:
+            self._loop.watch()
         self._take_outcomes()
         with engine.reading():
+            if engine.log.failure is not None:  # No result could be kept, and a task may cost money.
+                raise engine.log.error()
             for attempt in [each for each in desk.out.values() if not desk.is_wanted(each)]:
                 self._running_loop().cancel(attempt)
             attempts, tx = desk.take(until, admits), engine.last_tx
