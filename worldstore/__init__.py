@@ -45,6 +45,7 @@ from worldstore.declare.reducers import (
     condition,
     fact,
     on_add,
+    on_arrive,
     on_connect,
     on_disconnect,
     on_event,
@@ -72,6 +73,7 @@ from worldstore.errors import (
     InvalidWorld,
     LimitExceeded,
     MigrationFailed,
+    Moved,
     NotFound,
     QueryError,
     ReducerFailed,
@@ -87,6 +89,7 @@ from worldstore.history.export import Exported
 from worldstore.migrate import Migration, MigrationReport, migrate_folder
 from worldstore.world.access import Access
 from worldstore.world.history import Past
+from worldstore.world.regions import Regions
 from worldstore.world.task_context import TaskContext
 from worldstore.world.validation import validate
 from worldstore.world.world import World
@@ -130,6 +133,7 @@ __all__ = [
     "ModelStatus",
     "ModelTransform",
     "Module",
+    "Moved",
     "NotFound",
     "OnDelete",
     "Past",
@@ -137,6 +141,7 @@ __all__ = [
     "Record",
     "ReducerFailed",
     "Ref",
+    "Regions",
     "Rejected",
     "RenamedFrom",
     "Restored",
@@ -171,6 +176,7 @@ __all__ = [
     "i64",
     "migrate_folder",
     "on_add",
+    "on_arrive",
     "on_connect",
     "on_disconnect",
     "on_event",

@@ -64,6 +64,16 @@ class NotFound(Error):
     status = 404
 
 
+class Moved(NotFound):
+    """Another region has the entity, or will have. Ask `region`, or this one again while it is `entity_in_transit`."""
+
+    status = 421
+
+    def __init__(self, code: str, message: str, region: int) -> None:
+        super().__init__(code, message)
+        self.region = region
+
+
 class Rejected(Error):
     """A reducer refuses the call. Raise it with a code and a message of your own; the transaction rolls back."""
 

@@ -14,6 +14,8 @@ CONSTRAINT_CODES = frozenset(
         "duplicate_child",
         "duplicate_key",
         "forbidden_component",
+        "foreign_entity",
+        "has_parent",
         "idempotency_conflict",
         "not_archived",
         "not_copyable",
@@ -21,9 +23,11 @@ CONSTRAINT_CODES = frozenset(
         "outside_reference",
         "parent_cycle",
         "player_exists",
+        "region_restore",
         "required_component",
         "restricted",
         "snapshot_exists",
+        "task_not_dead",
         "unique_violation",
     }
 )
@@ -56,6 +60,8 @@ def is_transient(error: Error) -> bool:
 
 
 def from_json(status: int, described: dict[str, Any]) -> Error:
+    if status == errors.Moved.status and "region" in described:
+        return errors.Moved(described["code"], described["message"], described["region"])
     error = _class_of(status, described["code"])(described["code"], described["message"], described.get("hint"))
     if "traceback" in described:
         error.add_note(f"On the server:\n{described['traceback']}")

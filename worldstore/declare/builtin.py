@@ -6,7 +6,7 @@ from typing import Annotated
 
 from worldstore.declare.config import Config
 from worldstore.declare.identity import Identity
-from worldstore.declare.marks import Entity, Index, OnDelete, u32, u64
+from worldstore.declare.marks import Entity, Index, OnDelete, u8, u32, u64
 from worldstore.declare.problems import Problems
 from worldstore.declare.rows import Component, Event, Row, Table
 from worldstore.declare.schema import TableSchema
@@ -218,6 +218,29 @@ class PrivateOutboxRow(Table, primary_key="id", history=False):
     result: str | None
 
 
+class DepartedRow(Component):
+    """An entity that has left for another region, or that came from one and was despawned."""
+
+    region: u8 | None
+    """`None` if it was despawned."""
+    transfer: u64
+    """The outbox's entry, until the receiver has answered, and then 0. Meanwhile the entity is also archived."""
+
+
+class PeerRow(Table, primary_key="region"):
+    """How far the exchange with another region has come, in ids of outbox entries."""
+
+    region: u8
+    acknowledged: u64
+    """The last of this region's that the peer has answered."""
+    applied: u64
+    """The last of the peer's that was taken or refused here."""
+    heard: u64
+    """The peer's own `acknowledged`, as last told."""
+    refusals: str
+    """JSON: the reason for each refusal after `heard`."""
+
+
 class Connected(Event):
     identity: Identity
     connection: u64
@@ -235,6 +258,19 @@ class ScheduleFailed(Event):
     key: str | None
     reducer: str
     arguments: str | None
+    error: str
+
+
+class SendFailed(Event):
+    region: u8
+    reducer: str
+    arguments: str | None
+    error: str
+
+
+class TransferRefused(Event):
+    entity: Entity
+    region: u8
     error: str
 
 
@@ -268,6 +304,8 @@ BUILTIN_TABLES = (
     _describe("_private_arguments", PrivateArgumentsRow),
     _describe("_outbox", OutboxRow),
     _describe("_private_outbox", PrivateOutboxRow),
+    _describe("_departed", DepartedRow),
+    _describe("_peers", PeerRow),
 )
 """A table's id in the log is its position here, from 1. Only ever add to the end."""
 
@@ -275,4 +313,6 @@ BUILTIN_EVENTS = (
     _describe("connected", Connected),
     _describe("disconnected", Disconnected),
     _describe("schedule_failed", ScheduleFailed),
+    _describe("send_failed", SendFailed),
+    _describe("transfer_refused", TransferRefused),
 )

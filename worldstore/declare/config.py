@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from worldstore.declare.regions import Area, RegionConfig, map_problems
 from worldstore.errors import Diagnostic, InvalidWorld, quote, suggest
 
 MIB = 1 << 20
@@ -98,6 +99,16 @@ class Config(_Section):
     storage: StorageConfig = StorageConfig()
     history: HistoryConfig = HistoryConfig()
     limits: Limits = Limits()
+    regions: list[RegionConfig] = []
+
+    @property
+    def region_ids(self) -> list[int]:
+        return [region.id for region in self.regions] or [self.region]
+
+    @property
+    def home_region(self) -> int:
+        """Where new players begin."""
+        return self.regions[0].id if self.regions else self.region
 
 
 def read_config(path: Path, default_name: str) -> Config:
@@ -121,9 +132,13 @@ def read_config(path: Path, default_name: str) -> Config:
 
 def check_config(settings: Mapping[str, Any], path: Path | None = None, text: str = "") -> Config:
     try:
-        return Config.model_validate(dict(settings))
+        config = Config.model_validate(dict(settings))
     except ValidationError as error:
         raise InvalidWorld([_diagnose(detail, path, text) for detail in error.errors()]) from None
+    place: dict[str, Any] = {"file": str(path) if path else None, "object": "regions"}
+    if found := [Diagnostic(code="invalid_regions", message=each, **place) for each in map_problems(config.regions)]:
+        raise InvalidWorld(found)
+    return config
 
 
 def _decode(path: Path) -> str:
@@ -141,6 +156,8 @@ def _diagnose(detail: Mapping[str, Any], path: Path | None, text: str) -> Diagno
     *tables, key = map(str, detail["loc"])
     if detail["type"] == "extra_forbidden":
         section: Any = Config.model_fields[tables[0]].annotation if tables else Config
+        if tables[:1] == ["regions"]:
+            section = Area if "areas" in tables else RegionConfig
         code, message, repair = "unknown_setting", "There is no such setting.", suggest(key, section.model_fields)
     else:
         problem = "Input should be a table" if detail["type"] == "model_type" else detail["msg"]

@@ -19,6 +19,7 @@ f64 = Annotated[float, FloatType(64)]
 
 Entity = NewType("Entity", int)
 """An entity's id: `region << 56 | counter`."""
+REGION_SHIFT = 56
 
 
 class Mark(Enum):

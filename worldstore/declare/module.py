@@ -1,5 +1,6 @@
 """A whole world's declarations, gathered and checked."""
 
+import copy
 import hashlib
 import inspect
 import marshal
@@ -26,11 +27,21 @@ from worldstore.declare.schema import TableSchema
 from worldstore.declare.signatures import ReducerSchema, build_reducer, check_arity, check_synchronous
 from worldstore.declare.table_builder import TABLE_BASES, TableBuilder, component_key
 from worldstore.declare.tasks import TaskSchema, build_task
-from worldstore.errors import quote
+from worldstore.errors import NotFound, quote
 
 RESERVED_TABLES = (
     *("entities", "entity_parents", "offline_entities", "archived_entities", "entity_owners", "table_memory"),
-    *("events", "schedules", "transactions", "failures", "connections", "players", "tasks"),
+    *(
+        "events",
+        "schedules",
+        "transactions",
+        "failures",
+        "connections",
+        "players",
+        "tasks",
+        "outbox",
+        "departed_entities",
+    ),
 )
 RESERVED_EVENTS = tuple(event.name for event in BUILTIN_EVENTS)
 _ADD_ON = (*MODEL_TABLES, *PLACEMENT_COMPONENTS)
@@ -54,6 +65,8 @@ class Module:
     ) -> None:
         self.config = check_config(settings)
         self.folder: Path | None = None
+        self.is_region = False
+        """Whether it is one region of a cluster, and not the whole world."""
         self.static_data = None if static_data is None else Path(static_data)
         self.tables: list[TableSchema] = []
         """Every declared class, events too, in order of name."""
@@ -62,6 +75,7 @@ class Module:
         self.init_hooks: list[Callable[..., Any]] = []
         self.connect_hooks: list[Callable[..., Any]] = []
         self.disconnect_hooks: list[Callable[..., Any]] = []
+        self.arrive_hooks: list[Callable[..., Any]] = []
         self.archive_policies: list[Callable[..., Any]] = []
         self.event_hooks: dict[type, list[Callable[..., Any]]] = {}
         self.add_hooks: dict[type, list[Callable[..., Any]]] = {}
@@ -88,6 +102,13 @@ class Module:
         self.migrations = [] if migrations is None else list_migrations(Path(migrations), problems.found)
         problems.raise_if_any()
         self.code_hash = _bytecode_hash(found)
+
+    def as_region(self, region: int) -> "Module":
+        if region not in (known := self.config.region_ids):
+            raise NotFound("unknown_region", f"There is no region {quote(region)}.", f"The regions are {known}.")
+        module = copy.copy(self)
+        module.config, module.is_region = self.config.model_copy(update={"region": region}), True
+        return module
 
     def fields(self) -> Iterator[tuple[Any, t.Field]]:
         """Every column, and every parameter of a reducer or a task, with its class or function."""
@@ -155,6 +176,10 @@ class Module:
         if role.kind in plain:
             check_arity(function, ("tx",), problems)
             plain[role.kind].append(function)
+            return
+        if role.kind == "on_arrive":
+            check_arity(function, ("tx", "entity", "source"), problems)
+            self.arrive_hooks.append(function)
             return
         if role.kind == "archive_policy":
             check_arity(function, ("tx", "excess_bytes"), problems)

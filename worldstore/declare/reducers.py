@@ -18,6 +18,7 @@ class Role:
         "on_init",
         "on_connect",
         "on_disconnect",
+        "on_arrive",
         "on_event",
         "on_add",
         "on_remove",
@@ -93,6 +94,11 @@ def on_connect(function: Function) -> Function:
 def on_disconnect(function: Function) -> Function:
     """Run `function(tx)` when a connection ends, or at the next start if a crash ended it."""
     return _mark(function, Role("on_disconnect"))
+
+
+def on_arrive(function: Function) -> Function:
+    """Run `function(tx, entity, source)` when another region transfers an entity here. Raising sends it back."""
+    return _mark(function, Role("on_arrive"))
 
 
 def on_event(event: type[Event]) -> Callable[[Function], Function]:

@@ -34,7 +34,8 @@ class ArchiveCalls(SpatialQueries):
         return reviving.revive(self._work, as_entities(entities).tolist())
 
     def is_archived(self, entity: int) -> bool:
-        return self._work.has(self._work.archived, as_entity(entity))
+        work, entity = self._work, as_entity(entity)
+        return work.has(work.archived, entity) and work.elsewhere(entity) is None
 
     def unload_chunk(
         self,

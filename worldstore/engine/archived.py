@@ -51,7 +51,7 @@ def with_children(work: WriteSet, entities: Iterable[int]) -> Iterator[tuple[int
         if entity in seen or not work.has(work.archived, entity):
             continue
         row = read(work, entity)
-        if parent in (None, row.record.parent):
+        if parent is None or (parent == row.record.parent and not work.has(work.departed, entity)):
             seen.add(entity)
             pending += [(int(child), row.record.entity_id) for child in row.record.children or ()]
             yield entity, row

@@ -15,6 +15,7 @@ from worldstore.tables.table import Table
 def in_chunk(work: WriteSet, component: Any, chunk: Any, layer: str | None, tag: str | None, space: int) -> list[int]:
     index = Space(work, component, space, layer, tag).checked_chunk(chunk)
     entities = archived.where(work, "chunk", lambda chunks: chunks == index)
+    entities = entities[~work.contains_many(work.departed, entities)] if work.is_region else entities
     positions = work.archived.schema.positions
     kinds, tables = work.gather(work.archived, entities, [positions["kind"], positions["placed_by"]])
     wanted = {

@@ -10,6 +10,7 @@ from worldstore.engine import archived, hooks
 from worldstore.engine.net_change import MIN_COLUMN_ROWS
 from worldstore.engine.placements import chains
 from worldstore.engine.references import despawned_among, is_despawned, rows_naming
+from worldstore.engine.regions import farewells
 from worldstore.engine.write_set import WriteSet, unknown_entity
 from worldstore.tables.table import Table
 
@@ -17,13 +18,24 @@ from worldstore.tables.table import Table
 def despawn(work: WriteSet, entity: int) -> None:
     if is_despawned(work, entity):
         raise unknown_entity(entity)
+    work.check_here(entity)
     _despawn(work, [entity])
 
 
 def despawn_many(work: WriteSet, entities: Array) -> None:
     for entity in despawned_among(work, entities)[:1].tolist():
         raise unknown_entity(entity)
+    for entity in entities.tolist() if work.is_region else ():
+        work.check_here(entity)
     _despawn(work, entities.tolist())
+
+
+def forget(work: WriteSet, entities: list[int]) -> None:
+    """For those that another region has despawned, and that are not live here."""
+    if entities:
+        _remove_rows(work, entities, (work.archived, work.dormant, work.players, work.away))
+        work.more().despawned.extend(entities if work.rules.restricting else ())
+        _despawn(work, _follow_references(work, entities))
 
 
 def _despawn(work: WriteSet, wave: list[int]) -> None:
@@ -33,6 +45,8 @@ def _despawn(work: WriteSet, wave: list[int]) -> None:
             wave = _with_archived_children(work, wave)
             if work.rules.holding is not None:
                 _let_go(work, wave, for_good=True)
+            if work.is_region:
+                farewells.note_despawned(work, wave)
             _remove_live_rows(work, wave)
             _remove_rows(work, wave, (work.archived, work.offline, work.dormant, work.players, work.away))
         if work.rules.restricting:

@@ -73,7 +73,7 @@ class Engine:
         self._trust_state = True
         self.watcher: Watcher | None = None
         self.time_limit = TimeLimit(module.config.limits.reducer_seconds)
-        self.bell, self.task_bell = Bell(), Bell()
+        self.bell, self.task_bell, self.post_bell = Bell(), Bell(), Bell()
         self.restores = 0
         """How many there have been since opening. Work that began before one must not end after it."""
         self._data, config = data, module.config.storage
@@ -100,7 +100,7 @@ class Engine:
         self.state = state
         self._work = WriteSet(self.module, self.catalog, state, self._new_seed, open_transaction)
         self._work.reducers, self._work.bell = partial(same, self.reducers), self.bell
-        self._work.task_bell = self.task_bell
+        self._work.task_bell, self._work.post_bell = self.task_bell, self.post_bell
         self.ceiling = None if self._memory_bytes is None else Ceiling(state, self._memory_bytes)
         self._admitted_bytes = self.module.config.limits.transaction_bytes if self.ceiling is None else -1
         """A record up to this size needs no `_admit`, so a commit pays nothing for a ceiling that is not set."""

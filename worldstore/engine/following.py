@@ -19,7 +19,7 @@ from worldstore.engine.records import bound_fields
 from worldstore.engine.static_references import check_static_references, hold_dangling_schedules
 from worldstore.engine.stored_templates import StoredTemplate, same_cell, stored_template
 from worldstore.engine.variants import derived_bits
-from worldstore.engine.write_set import WriteSet
+from worldstore.engine.write_set import REGION_PROPERTY, WriteSet
 from worldstore.tables.table import Table
 
 MIN_LENT_ROWS = 2048
@@ -56,6 +56,8 @@ def update_all(work: WriteSet) -> None:
 
 def note_data_hash(work: WriteSet) -> None:
     work.write(work.properties, "data_hash", ("data_hash", work.catalog.hash))
+    if work.is_region and not work.has(work.properties, REGION_PROPERTY):
+        work.write(work.properties, REGION_PROPERTY, (REGION_PROPERTY, ""))
     note_forgotten_kinds(work)
 
 

@@ -1,10 +1,10 @@
 """Work that leaves the transaction. It is rows, so it commits and rolls back with the rest."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import Busy, LimitExceeded
+from worldstore.errors import Busy, Error, LimitExceeded, printable
 from worldstore.tables.index import HIGHEST, Span
 
 DEAD = ""
@@ -58,14 +58,38 @@ def delete(work: WriteSet, id: int) -> None:
         work.write(work.private_outbox, id, None)
 
 
-def new_entry(work: WriteSet, lane: str, due: int, target: str) -> Entry:
-    """It takes an id, so check all else first."""
+def check_room(work: WriteSet) -> None:
     if work.count(work.outbox) >= (limit := work.module.config.limits.outbox_entries):
         message = f"The outbox already has {limit} entries (limits.outbox_entries)."
         raise Busy("outbox_full", message, "Dead tasks count too: retry or cancel them.")
+
+
+def new_entry(work: WriteSet, lane: str, due: int, target: str) -> Entry:
+    """It takes an id, so check all else first."""
     id = last_id(work) + 1
     work.set_counter(_COUNTER, id)
     return Entry(id, lane, due, target, work.now, str.__str__(work.caller.identity or ""))
+
+
+def post(work: WriteSet, region: int, target: str, arguments: str, **fields: Any) -> int:
+    """Put something at the end of a region's lane. Gives its id."""
+    entry = new_entry(work, str(region), 0, target)._replace(arguments=arguments, **fields)
+    write(work, entry)
+    (work.post_bell if work.is_region and region != work.module.config.region else work.task_bell).ring()
+    return entry.id
+
+
+def describe(error: BaseException, *, private: bool) -> str:
+    """A message may quote the arguments, and the row goes into the archive."""
+    kind, message = (error.code, error.message) if isinstance(error, Error) else (type(error).__name__, _text(error))
+    return printable(f"{kind}: {message}" if message and not private else kind)[:MAX_ERROR_CHARACTERS]
+
+
+def _text(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return ""
 
 
 def last_id(work: WriteSet) -> int:

@@ -5,7 +5,7 @@ from worldstore.engine import away, reviving, spawning
 from worldstore.engine.references import is_despawned
 from worldstore.engine.spawn_request import Request
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import NotFound
+from worldstore.errors import Moved, NotFound
 from worldstore.tables.index import Span
 
 
@@ -45,8 +45,12 @@ def check_can_play(work: WriteSet, identity: str) -> None:
 
 def bring_in(work: WriteSet, identity: str) -> int:
     entity = find(work, identity)
-    if entity is not None and (not work.has(work.archived, entity) or entity in reviving.revive(work, [entity])):
+    if entity is not None and (not work.has(work.archived, entity) or work.has(work.departed, entity)):
         return entity
+    if entity is not None and entity in reviving.revive(work, [entity]):
+        return entity
+    if work.is_region and (home := work.module.config.home_region) != work.module.config.region:
+        raise Moved("entity_moved", f"This region has no entity for the identity. Ask region {home}.", home)
     with work.all_or_nothing():
         # Before the spawn, so that its `on_add` hooks find the player and do not make a second one.
         register(work, identity, spawning.next_entity(work))

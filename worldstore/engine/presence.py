@@ -12,7 +12,7 @@ from worldstore.engine import players
 from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
 from worldstore.engine.transaction import Transaction
-from worldstore.errors import Error, StorageFailed, Unauthorized, UsageError
+from worldstore.errors import Error, Moved, StorageFailed, Unauthorized, UsageError
 from worldstore.storage.state import State
 
 NO_CONNECTION = 0
@@ -80,8 +80,9 @@ def _regardless(engine: Engine, verb: str, step: Callable[..., None], row: Cells
         engine.run_as(caller, name, partial(step, row, hooks=True), f"on_{verb}")
     except StorageFailed:
         raise
-    except Error:
-        logger.exception("on_%s failed for %s, and was rolled back.", verb, row[1])
+    except Error as error:
+        if not isinstance(error, Moved):
+            logger.exception("on_%s failed for %s, and was rolled back.", verb, row[1])
         engine.run_own(name, partial(step, row, hooks=False), caller=caller)
 
 
@@ -91,7 +92,8 @@ def _arrive(row: Cells, tx: Transaction, *, hooks: bool) -> None:
     tx.emit(Connected(Identity(identity), id))
     players.follow_connections(work, identity)
     if hooks and work.module.config.player_archetype is not None:
-        players.bring_in(work, identity)
+        with suppress(Moved):  # Someone may watch a region that their entity is not in.
+            players.bring_in(work, identity)
     for hook in work.module.connect_hooks if hooks else ():
         hook(tx)
 

@@ -15,13 +15,17 @@ ENTRIES_PER_SEARCH = 8
 
 def is_despawned(work: WriteSet, entity: int) -> bool:
     """Neither live nor absent. An id that was never handed out counts too."""
-    return not (work.has(work.entities, entity) or work.has(work.archived, entity) or work.has(work.offline, entity))
+    if work.has(work.entities, entity) or work.has(work.archived, entity) or work.has(work.offline, entity):
+        return False
+    return work.elsewhere(entity) is None
 
 
 def despawned_among(work: WriteSet, entities: Array) -> Array:
     for table in (work.entities, work.archived, work.offline):
         if len(entities):
             entities = entities[~work.contains_many(table, entities)]
+    if work.is_region and len(entities):
+        entities = entities[[work.elsewhere(entity) is None for entity in entities.tolist()]]
     return entities
 
 

@@ -55,7 +55,11 @@ def _session_entities(work: WriteSet) -> list[int]:
     return [
         *(entity for _, found in live for entity in found.tolist()),
         *(entity for entity in absent if (work.read(work.offline, entity) or ())[2] == "Session"),
-        *archived.of_kinds(work, lambda kind: kind.persistence == "Session"),
+        *(
+            each
+            for each in archived.of_kinds(work, lambda kind: kind.persistence == "Session")
+            if not work.has(work.departed, each)
+        ),
     ]
 
 

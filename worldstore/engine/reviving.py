@@ -61,6 +61,7 @@ def rebuild(work: WriteSet, entity: int, kind: Kind, record: ArchivedRecord) -> 
 
 
 def _check_archived(work: WriteSet, entity: int) -> None:
+    work.check_here(entity)
     if not work.has(work.archived, entity):
         work.check_live(entity)
         raise ConstraintViolation("not_archived", f"Entity {entity} is live.", "tx.is_archived tells the two apart.")

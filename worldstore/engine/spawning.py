@@ -11,6 +11,7 @@ from worldstore.catalog.archetypes.conditions import Condition
 from worldstore.catalog.composition import Components, Edited, component_of
 from worldstore.catalog.templates import NO_ARCHETYPE, ChildTemplate, Template
 from worldstore.declare import types as t
+from worldstore.declare.marks import REGION_SHIFT
 from worldstore.engine import away, hooks
 from worldstore.engine.kinds import Kind, kind_id
 from worldstore.engine.spawn_request import Request
@@ -19,7 +20,6 @@ from worldstore.engine.write_set import WriteSet
 from worldstore.errors import InvalidArguments, LimitExceeded, UsageError, quote
 from worldstore.tables.table import Table
 
-REGION_SHIFT = 56
 _ENTITY_COUNTER = "entity"
 
 

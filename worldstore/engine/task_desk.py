@@ -22,7 +22,7 @@ from worldstore.engine.outbox import Entry
 from worldstore.engine.quiet_log import QuietLog
 from worldstore.engine.reducer import Reducer
 from worldstore.engine.transaction import Transaction
-from worldstore.errors import Error, NotFound, Rejected, StorageFailed, printable
+from worldstore.errors import Error, NotFound, Rejected, StorageFailed
 
 MAX_BACKOFF_SECONDS = 3600
 JITTER = 0.25
@@ -204,13 +204,4 @@ def _end_with(id: int, call: Callable[[Transaction], object], tx: Transaction) -
 
 
 def _describe(entry: Entry, error: BaseException) -> str:
-    """A message may quote the arguments, and the row goes into the archive."""
-    kind, message = (error.code, error.message) if isinstance(error, Error) else (type(error).__name__, _text(error))
-    return printable(f"{kind}: {message}" if message and not entry.private else kind)[: outbox.MAX_ERROR_CHARACTERS]
-
-
-def _text(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:
-        return ""
+    return outbox.describe(error, private=entry.private)

@@ -28,7 +28,7 @@ def enqueue(work: WriteSet, target: Any, arguments: Any, then: Any, otherwise: A
     followers = {outcome: schedules.find_reducer(work, each) for outcome, each in named if each is not None}
     more_json: dict[str, Any] = {}
     for outcome, reducer in followers.items():
-        more_json |= _check_follower(reducer, outcome, given, more)
+        more_json |= check_follower(reducer, outcome, given, more)
     for name in (name for name in more if name not in more_json):
         hint = suggest(name, (field.name for reducer in followers.values() for field in reducer.schema.parameters))
         raise InvalidArguments(
@@ -36,6 +36,7 @@ def enqueue(work: WriteSet, target: Any, arguments: Any, then: Any, otherwise: A
         )
     texts = [msgspec.json.encode(each).decode() for each in (task.arguments_to_json(given), more_json)]
     outbox.check_size(work, f"The arguments of {task.name}", *texts)
+    outbox.check_room(work)
     entry = outbox.new_entry(work, task.name, work.now, task.name)._replace(
         then=followers[RESULT].name if RESULT in followers else None,
         otherwise=followers[ERROR].name if ERROR in followers else None,
@@ -94,9 +95,7 @@ def _task(work: WriteSet, target: Any) -> Reducer:
     raise unknown("task", target, tasks if work.caller.admin else ())
 
 
-def _check_follower(
-    reducer: Reducer, outcome: str, given: Mapping[str, Any], more: Mapping[str, Any]
-) -> dict[str, Any]:
+def check_follower(reducer: Reducer, outcome: str, given: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
     """Now, while the caller can still be told. Gives the JSON form of what it takes from `more`."""
     taken = {}
     for field in reducer.schema.parameters:
@@ -105,6 +104,6 @@ def _check_follower(
         if field.name in more or field.name in given:
             taken[field.name] = more[field.name] if field.name in more else given[field.name]
         elif field.default is None:
-            message = f"{reducer.name} needs {field.name!r}, which is not among the task's arguments or then_args."
-            raise InvalidArguments("missing_argument", message, f"It gets the task's outcome as {outcome!r}.")
+            message = f"{reducer.name} needs {field.name!r}, which is not among the arguments that it would get."
+            raise InvalidArguments("missing_argument", message, f"It gets the outcome as {outcome!r}.")
     return {name: value for name, value in reducer.some_to_json(taken).items() if name in more}

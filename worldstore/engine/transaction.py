@@ -27,10 +27,10 @@ from worldstore.engine import (
 )
 from worldstore.engine.column_checks import as_entities, as_entity
 from worldstore.engine.queries import Columns
+from worldstore.engine.region_calls import RegionCalls
 from worldstore.engine.spatial_queries import Entities, Named, Point
 from worldstore.engine.spawn_request import Request, SpawnOptions
 from worldstore.engine.table_view import TableReader, TableView
-from worldstore.engine.task_calls import TaskCalls
 from worldstore.engine.write_set import UNTOUCHED, WriteSet
 from worldstore.errors import UsageError
 
@@ -55,7 +55,7 @@ class _Ended:
 ENDED = cast(WriteSet, _Ended())
 
 
-class Transaction(TaskCalls):
+class Transaction(RegionCalls):
     """Reads see this transaction's own writes. If the reducer raises, none of them happened."""
 
     __slots__ = ()

@@ -14,6 +14,7 @@ from worldstore.catalog.composition import unknown
 from worldstore.changes.commit import RowChange
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.builtin import BUILTIN_EVENTS
+from worldstore.declare.marks import REGION_SHIFT
 from worldstore.declare.module import Module
 from worldstore.declare.row_codec import RowCodec
 from worldstore.declare.schema import TableSchema
@@ -24,13 +25,14 @@ from worldstore.engine.caller import ADMIN_CALLER
 from worldstore.engine.overlay import Overlay
 from worldstore.engine.reducer import Reducer
 from worldstore.engine.rules import Rules
-from worldstore.errors import NotFound
+from worldstore.errors import Moved, NotFound
 from worldstore.storage.state import State
 from worldstore.tables.index import Index, Span
 from worldstore.tables.row_map import ABSENT
 from worldstore.tables.table import Table
 
 UNTOUCHED: Any = object()
+REGION_PROPERTY = "region_generation"
 
 
 class Registry(dict[Any, Any]):
@@ -86,6 +88,7 @@ class WriteSet:
         "components",
         "connections",
         "counters",
+        "departed",
         "dormant",
         "entities",
         "event_codecs",
@@ -93,6 +96,7 @@ class WriteSet:
         "extras",
         "fetchers",
         "idempotency",
+        "is_region",
         "kind_ids",
         "kinds",
         "module",
@@ -105,7 +109,9 @@ class WriteSet:
         "packers",
         "parents",
         "parsed_templates",
+        "peers",
         "players",
+        "post_bell",
         "private_arguments",
         "private_outbox",
         "properties",
@@ -153,6 +159,9 @@ class WriteSet:
         self.away, self.players, self.connections = named["_away"], named["_players"], named["_connections"]
         self.schedules, self.private_arguments = named["_schedules"], named["_private_arguments"]
         self.outbox, self.private_outbox = named["_outbox"], named["_private_outbox"]
+        self.departed, self.peers = named["_departed"], named["_peers"]
+        self.is_region = module.is_region or self.properties.has(REGION_PROPERTY)
+        """Once a world has been one, what it sends is never again delivered to itself."""
         self.rules = Rules(declared, self.parents)
         self.add_hooks = {self.components[cls]: hooks for cls, hooks in module.add_hooks.items()}
         self.remove_hooks = {self.components[cls]: hooks for cls, hooks in module.remove_hooks.items()}
@@ -165,7 +174,7 @@ class WriteSet:
             lambda: {name: Reducer(schema, catalog.static_data.cells) for name, schema in module.reducers.items()}
         )
         """Those that can be scheduled. An engine puts its own here, and its own bells."""
-        self.bell, self.task_bell = Bell(), Bell()
+        self.bell, self.task_bell, self.post_bell = Bell(), Bell(), Bell()
         self.tasks: Callable[[], Mapping[str, Reducer]] = cache(
             lambda: {name: Reducer(task.call, catalog.static_data.cells) for name, task in module.tasks.items()}
         )
@@ -243,7 +252,28 @@ class WriteSet:
         if self.read(self.entities, entity) is None:
             raise self.not_live(entity)
 
+    def elsewhere(self, entity: int) -> int | None:
+        """The region that it has left for. Of a stranger that has never been here, its birthplace knows."""
+        if not self.is_region:
+            return None
+        if (cells := self.read(self.departed, entity)) is not None:
+            return None if cells[0] is None else int(cells[0])
+        config, born = self.module.config, entity >> REGION_SHIFT
+        if born == config.region or any(
+            self.has(each, entity) for each in (self.entities, self.archived, self.offline)
+        ):
+            return None
+        return born if born in config.region_ids else None
+
+    def check_here(self, entity: int) -> None:
+        if self.is_region and self.elsewhere(entity) is not None:
+            raise self.not_live(entity)
+
     def not_live(self, entity: int) -> NotFound:
+        if (region := self.elsewhere(entity)) is not None:
+            if self.has(self.archived, entity):
+                return Moved("entity_in_transit", f"Entity {entity} is on its way to region {region}.", region)
+            return Moved("entity_moved", f"Entity {entity} is not in this region. Ask region {region}.", region)
         if self.caller.admin and self.has(self.archived, entity):
             hint = "Bring it back with tx.revive, or read it in the table archived_entities."
             return NotFound("archived_entity", f"Entity {entity} is archived.", hint)

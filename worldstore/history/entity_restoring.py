@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from worldstore.catalog.composition import Components, replaced
-from worldstore.declare.marks import OnDelete
+from worldstore.declare.marks import REGION_SHIFT, OnDelete
 from worldstore.engine import archived, away, family, following, kinds, players, reshaping, reviving
 from worldstore.engine.kinds import Kind
 from worldstore.engine.records import without_extra
@@ -12,7 +12,7 @@ from worldstore.engine.references import is_despawned
 from worldstore.engine.spawning import Planned
 from worldstore.engine.stored_templates import stored_template
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import NotFound
+from worldstore.errors import ConstraintViolation, NotFound
 
 
 def entity_at(past: WriteSet, entity: int) -> tuple[Planned, tuple[Any, ...] | None]:
@@ -49,6 +49,10 @@ def put_back(
 ) -> None:
     """The whole entity, which may have been despawned or archived, or the `named` components of a live one."""
     entity = was.entity
+    work.check_here(entity)
+    if work.has(work.departed, entity):
+        message = f"Entity {entity} came from another region, and only that one may bring it back."
+        raise ConstraintViolation("foreign_entity", message, f"Restore it in region {entity >> REGION_SHIFT}.")
     if named is None and work.has(work.archived, entity):
         reviving.revive(work, [entity])  # so that its children return, and hooks see only what the restore changes
     if named is not None or work.read(work.offline, entity) is not None:

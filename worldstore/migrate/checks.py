@@ -1,15 +1,18 @@
 """The declared constraints, against migrated rows. Each violation names a row."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
 from worldstore.declare import json_form
 from worldstore.declare import types as t
 from worldstore.declare.arrow_form import Array
+from worldstore.declare.marks import REGION_SHIFT
 from worldstore.declare.schema import CHUNK_BIAS, SPACE_COUNT
 from worldstore.declare.stored import StoredTable
 from worldstore.declare.values import Mismatch, StaticKeys
+from worldstore.engine.write_set import REGION_PROPERTY
 from worldstore.errors import quote
 from worldstore.migrate.refusals import unfit
 from worldstore.migrate.sheet import ENTITY_ID, Sheet, batches, key_names
@@ -55,7 +58,7 @@ def check_constraints(state: State) -> None:
         table = state.by_name[shape.name]
         if shape.unique or any(column.on_delete for column in shape.columns):
             sheet = Sheet.of(shape, next(batches(table, len(table) or 1)))
-            found += [*_check_unique(sheet, shape), *_check_references(sheet, shape, entities)]
+            found += [*_check_unique(sheet, shape), *_check_references(sheet, shape, entities, state)]
         for other in shape.requires:
             for entity in np.setdiff1d(table.entities(), state.by_name[other].entities(), assume_unique=True)[:1]:
                 found.append(f"{shape.name} requires {other}, which entity {entity} lacks")
@@ -102,12 +105,19 @@ def _check_unique(sheet: Sheet, shape: StoredTable) -> Iterator[str]:
             yield f"{shape.name}.{', '.join(names)} is unique, and {rows} both have {value}"
 
 
-def _check_references(sheet: Sheet, shape: StoredTable, entities: Array) -> Iterator[str]:
+def _check_references(sheet: Sheet, shape: StoredTable, entities: Array, state: State) -> Iterator[str]:
     for name in (column.name for column in shape.columns if column.on_delete):
         rows = np.flatnonzero(np.not_equal(sheet[name], np.array(None)))
-        for row in rows[~np.isin(sheet[name][rows].astype(np.uint64), entities)][:1].tolist():
+        missing = rows[~np.isin(sheet[name][rows].astype(np.uint64), entities)].tolist()
+        for row in islice((row for row in missing if not _is_elsewhere(state, int(sheet[name][row]))), 1):
             where = f"{shape.name}.{name} of {sheet.describe_row(shape, row)}"
             yield f"{where} names entity {sheet[name][row]}, which was despawned"
+
+
+def _is_elsewhere(state: State, entity: int) -> bool:
+    if (cells := state.by_name["_departed"].read(entity)) is not None:
+        return cells[0] is not None
+    return state.by_name["_properties"].has(REGION_PROPERTY) and entity >> REGION_SHIFT != state.schema.region
 
 
 def _repeats(columns: Sequence[Array]) -> Iterator[tuple[int, int]]:

@@ -5,7 +5,7 @@ import traceback
 from typing import Any
 
 from worldstore.engine.caller import Caller
-from worldstore.errors import Error, printable
+from worldstore.errors import Error, Moved, printable
 
 logger = logging.getLogger("worldstore.server")
 
@@ -91,6 +91,8 @@ def error_to_json(error: Error, caller: Caller) -> dict[str, Any]:
     described: dict[str, Any] = {"code": printable(str(error.code)), "message": printable(str(message)), "hint": hint}
     if error.index is not None:
         described["index"] = error.index
+    if isinstance(error, Moved):
+        described["region"] = error.region
     if crashed and not hidden:
         described["traceback"] = printable("".join(traceback.format_exception(error.__cause__ or error)))
     return described

@@ -149,7 +149,9 @@ _JOB_RESULTS = [
 ]
 
 SCHEMAS: dict[str, Schema] = {
-    "Error": record({"index": _COUNT, "traceback": _TEXT}, code=_TEXT, message=_TEXT, hint=_nullable(_TEXT)),
+    "Error": record(
+        {"index": _COUNT, "region": _COUNT, "traceback": _TEXT}, code=_TEXT, message=_TEXT, hint=_nullable(_TEXT)
+    ),
     "Failure": {**record({"index": _COUNT}, error=reference("Error")), "additionalProperties": True},
     "Ping": record(ok=_FLAG),
     "Health": record(**_HEALTH),

@@ -1,4 +1,4 @@
-"""The admin's views of connections, players, schedules and tasks."""
+"""The admin's views of connections, players, schedules, tasks and what has left for other regions."""
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
@@ -19,7 +19,9 @@ from worldstore.tables.table import Table
 def admin_relations(engine: Engine) -> list[Relation]:
     tables = engine.state.by_name
     connections = Stored(tables["_connections"].schema, "connections")
-    return [connections, Players(), Schedules(tables["_schedules"]), Tasks(tables["_outbox"])]
+    relations = [connections, Players(), Schedules(tables["_schedules"]), Tasks(tables["_outbox"])]
+    regional = [Stored(tables["_departed"].schema, "departed_entities"), Outbox()]
+    return [*relations, *(regional if engine.module.config.regions else ())]
 
 
 class Players(Relation):
@@ -72,6 +74,28 @@ class Tasks(Relation):
         rows = rows.filter(pc.invert(pc.ascii_is_decimal(rows["lane"])))
         state = pc.if_else(pc.equal(rows["lane"], outbox.DEAD), "dead", "pending").cast(rows["lane"].type)
         return pa.table({name: state if name == "state" else rows[self._STORED_AS.get(name, name)] for name in names})
+
+
+class Outbox(Relation):
+    """What waits for another region."""
+
+    def __init__(self) -> None:
+        text, byte = t.StrType(), t.IntType(8, signed=False)
+        super().__init__(
+            "outbox", {"id": t.U64, "to_region": byte, "reducer": text, "arguments": text, "enqueued": t.TimeType()}
+        )
+
+    def empty(self) -> pa.Table:
+        return _with_json(super().empty())
+
+    def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
+        pinned = pins.add(tables["_outbox"])
+        return Pinned(lambda: _with_json(self._convert(pinned.to_arrow()).select(names)))
+
+    def _convert(self, rows: pa.Table) -> pa.Table:
+        rows = rows.filter(pc.ascii_is_decimal(rows["lane"]))
+        columns = [rows["id"], rows["lane"].cast(pa.uint8()), rows["target"], rows["arguments"], rows["enqueued"]]
+        return pa.table(columns, list(self.columns))
 
 
 def _with_json(rows: pa.Table) -> pa.Table:

@@ -19,6 +19,8 @@ def changed_code(engine: Engine) -> Module | None:
     """`None` if it is as it was."""
     old = engine.module
     new = old if old.folder is None else load_folder(old.folder)
+    if old.is_region and old.config.region in new.config.region_ids:
+        new = new.as_region(old.config.region)
     if new.config != old.config:
         raise UsageError("restart_needed", "world.toml has changed, which a running world cannot take.", "Restart it.")
     same_files = [file.name for file in new.migrations] == [file.name for file in old.migrations]

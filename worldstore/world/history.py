@@ -18,7 +18,8 @@ from worldstore.engine.constraints import check_constraints
 from worldstore.engine.engine import Engine
 from worldstore.engine.events import run_event_hooks
 from worldstore.engine.transaction import Transaction
-from worldstore.errors import Error, InvalidArguments, UsageError, printable
+from worldstore.engine.write_set import REGION_PROPERTY
+from worldstore.errors import ConstraintViolation, Error, InvalidArguments, UsageError, printable
 from worldstore.history import (
     Moment,
     Progress,
@@ -141,11 +142,21 @@ class History:
             sql.free_if_idle()
 
     def restore(
-        self, snapshot: str | os.PathLike[str] | None, to: Moment | None, progress: Progress = unwatched
+        self,
+        snapshot: str | os.PathLike[str] | None,
+        to: Moment | None,
+        progress: Progress = unwatched,
+        *,
+        generation: str | None = None,
     ) -> Restored:
-        """A `str` is only ever a snapshot's name, so text from a request cannot reach another file."""
+        """A `str` is only ever a snapshot's name, so text from a request cannot reach another file.
+
+        A region needs the `generation` that all the others are being restored to.
+        """
         engine, snapshots, lacking = self._engine, self.snapshots, set[str]()
         engine.check_usable()
+        if generation is None:
+            self._check_not_a_region()
         progress("Reading the state to restore", 0)
         if to is not None and snapshot is None:
             state, lacking = self._state_at(to, strict=True)
@@ -156,8 +167,18 @@ class History:
             state = migrate.bring_forward(engine, restoring.state_of_snapshot(engine, path), source)
         else:
             raise InvalidArguments("invalid_restore", "A restore takes a snapshot or a moment, and not both.")
+        if generation is not None:
+            state.by_name["_properties"].put(REGION_PROPERTY, (REGION_PROPERTY, generation))
         complete = partial(self._take_from_present, state, lacking, source) if lacking else lambda present: None
         return restoring.restore(engine, snapshots, state, source, complete, part(progress, 0.3, 1))
+
+    def _check_not_a_region(self) -> None:
+        with self._engine.viewing() as work:
+            if work.is_region:
+                message = (
+                    "A region cannot be restored alone: entities that have crossed since would be lost, or doubled."
+                )
+                raise ConstraintViolation("region_restore", message, "Restore a snapshot of the whole cluster.")
 
     def _take_from_present(self, state: State, names: set[str], source: str, present: State) -> None:
         names = {name for name in names if not name.startswith("_")}
@@ -167,6 +188,8 @@ class History:
     def restore_shipped(self, source: str | os.PathLike[str], to: Moment | None, progress: Progress) -> Restored:
         engine, snapshots = self._engine, self.snapshots
         engine.check_usable()
+        if engine.last_tx > 1 or to is not None:  # One whose disk is lost has nothing better than its last shipment.
+            self._check_not_a_region()
         with as_storage_error("reach the shipped files"):
             store = open_store(source, Files())
         with as_storage_error(f"read {store.location}"), engine.stored.scratch_folder() as scratch:

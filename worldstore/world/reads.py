@@ -45,6 +45,7 @@ def read_durably(engine: Engine, read: Callable[[WriteSet], Result]) -> Result:
 
 def entity(work: WriteSet, caller: Caller, given: Any) -> dict[str, Any]:
     id = as_entity(int(given) if isinstance(given, str) and UNSIGNED_TEXT.fullmatch(given) else given)
+    work.check_here(id)
     components = {table.schema.name: table.codec.to_json(cells) for table, cells in _seen_rows(work, caller, id)}
     if not components and not caller.admin:
         raise unknown_entity(id)

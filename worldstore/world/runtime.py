@@ -18,6 +18,7 @@ from worldstore.engine import lifecycle, presence
 from worldstore.engine.checkpointer import Checkpointer
 from worldstore.engine.clock import Clock
 from worldstore.engine.engine import Engine
+from worldstore.engine.regions.post import Post
 from worldstore.engine.static_references import stranded_warnings
 from worldstore.errors import Error, InvalidModels, StorageFailed, UsageError, printable
 from worldstore.storage.files import Files
@@ -52,7 +53,8 @@ class Runtime:
         self._closed = False
         self.scheduler = Scheduler(engine, clock)
         self.sql = LazySql(engine)
-        self.tasks = TaskRunner(engine, self.sql)
+        self.post = Post(engine)
+        self.tasks = TaskRunner(engine, self.sql, self.post)
         self.history = History(engine, self.checkpointer)
         self._reload_lock = threading.Lock()
         self._watchers: list[Watcher] = []

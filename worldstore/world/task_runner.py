@@ -1,4 +1,4 @@
-"""When tasks run: on a thread in real time, or when they are asked to."""
+"""When tasks run, and messages that a world sends to itself: on a thread in real time, or when they are asked to."""
 
 import logging
 import threading
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from worldstore.engine import outbox
 from worldstore.engine.caller import ADMIN_CALLER
 from worldstore.engine.engine import Engine
+from worldstore.engine.regions.post import Post
 from worldstore.engine.task_desk import Attempt, TaskDesk
 from worldstore.errors import StorageFailed, UsageError
 from worldstore.tables.index import Span
@@ -27,8 +28,8 @@ logger = logging.getLogger("worldstore")
 
 
 class TaskRunner:
-    def __init__(self, engine: Engine, sql: LazySql) -> None:
-        self._engine, self._sql = engine, sql
+    def __init__(self, engine: Engine, sql: LazySql, post: Post) -> None:
+        self._engine, self._sql, self._post = engine, sql, post
         self.desk = TaskDesk(engine)
         self._ended: deque[tuple[Attempt, Any, BaseException | None]] = deque()
         self._loop: TaskLoop | None = None
@@ -70,6 +71,8 @@ class TaskRunner:
                 before, now, last_id = desk.totals["attempts"], engine.now(), outbox.last_id(work)
             tried: set[int] = set()
             try:
+                while self._post.deliver_locally(last_id):
+                    pass
                 while not self._stopping.is_set():
                     self._turn(now, lambda id: id <= last_id and id not in tried)
                     tried.update(desk.out)
@@ -98,7 +101,9 @@ class TaskRunner:
             sleep = MAX_SLEEP_SECONDS
             try:
                 if desk.out or self._ended or len(engine.state.by_name["_outbox"]):
-                    self._stopping.wait(self._turn(engine.now()) * REST_SHARE)
+                    start, delivered = time.thread_time(), self._post.deliver_locally()
+                    self._stopping.wait((time.thread_time() - start + self._turn(engine.now())) * REST_SHARE)
+                    sleep = 0 if delivered else sleep
                     sleep = sleep if desk.next_due is None else min(sleep, (desk.next_due - engine.now()) / 1e6)
             except (StorageFailed, UsageError):  # The world is read-only or closed, for good.
                 self._give_up()
