@@ -10,6 +10,7 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
+from tests.simulator.outbox_simulation import OutboxSimulation
 from tests.simulator.simulation import Failure, Simulation
 
 
@@ -24,7 +25,11 @@ def main(arguments=None):
     with tempfile.TemporaryDirectory(prefix="worldstore-simulator-") as scratch:
         for seed in itertools.count(options.seed):
             try:
-                seen += Simulation(seed, Path(scratch).resolve() / "run").run().seen
+                seen += (
+                    (OutboxSimulation if seed % 5 == 4 else Simulation)(seed, Path(scratch).resolve() / "run")
+                    .run()
+                    .seen
+                )
             except Failure as failure:
                 traceback.print_exception(failure.__cause__)
                 print(f"{failure}\nRepeat it with: make soak SEED={seed} SECONDS=0")

@@ -58,7 +58,7 @@ class Simulation:
 
     def run(self):
         try:
-            with _repeatable(Random(f"ids {self.seed}")):
+            with repeatable(Random(f"ids {self.seed}")):
                 try:
                     self._live()
                 finally:
@@ -286,7 +286,7 @@ class Simulation:
 
 
 @contextlib.contextmanager
-def _repeatable(random):
+def repeatable(random):
     """Chores are steps here, and not threads. Ids and salts come from the seed."""
     with (
         mock.patch.object(Chore, "_run", lambda self: None),
