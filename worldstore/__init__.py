@@ -90,6 +90,7 @@ from worldstore.migrate import Migration, MigrationReport, migrate_folder
 from worldstore.world.access import Access
 from worldstore.world.history import Past
 from worldstore.world.regions import Regions
+from worldstore.world.replaying import Replay
 from worldstore.world.task_context import TaskContext
 from worldstore.world.validation import validate
 from worldstore.world.world import World
@@ -144,6 +145,7 @@ __all__ = [
     "Regions",
     "Rejected",
     "RenamedFrom",
+    "Replay",
     "Restored",
     "SchemaChanged",
     "Singleton",

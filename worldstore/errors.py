@@ -15,6 +15,10 @@ class Error(Exception):
     """The base of all worldstore errors. `hint` says what to do about it, where that is known."""
 
     status: ClassVar[int] = 500
+    failure_id: str | None = None
+    """For a crash of the world's code: its row in the table `failures`."""
+    _to_log: tuple[str, str, dict[str, Any]] | None = None
+    """That failure's message, traceback and context, unless it has been logged lately."""
 
     def __init__(self, code: str, message: str, hint: str | None = None) -> None:
         super().__init__(code, message, hint)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 
 import httpx
@@ -95,7 +96,9 @@ def test_a_crash_shows_the_worlds_code_and_none_of_ours(cli):
     crashed = cli("call", "crash")
     assert (crashed.status, crashed.out) == (1, "")
     assert crashed.err.startswith("error (reducer_failed): crash raised ZeroDivisionError")
-    assert crashed.err.endswith("testing.py:24, in divide\n    return 1 / by\n")
+    assert re.search(
+        r"testing.py:24, in divide\n    return 1 / by\nTo run it again: worldstore replay \w{12}\n$", crashed.err
+    )
     assert crashed.err.count("  at ") == 2
     assert "return 1 / by" in cli("call", "crash", "--json").json["error"]["traceback"]
     assert rows(cli, "select count(*) from plant") == before

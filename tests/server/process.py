@@ -146,7 +146,9 @@ def failure(response):
     """The status and code of an error, whose shape is checked."""
     assert response.headers["content-type"] == "application/json"
     error = response.json()["error"]
-    assert {"code", "message", "hint"} <= error.keys() <= {"code", "message", "hint", "index", "traceback"}
+    assert (
+        {"code", "message", "hint"} <= error.keys() <= {"code", "message", "hint", "index", "failure_id", "traceback"}
+    )
     assert error["message"]
     return response.status_code, error["code"]
 

@@ -5,6 +5,7 @@ from worldstore.sql import fetching
 PUBLIC = ["account", "entities", "events", "health", "label", "order", "position", "position_chunks"]
 ADMIN_VIEWS = [
     "tasks",
+    "failures",
     "entity_parents",
     "offline_entities",
     "archived_entities",

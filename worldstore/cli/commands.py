@@ -16,8 +16,10 @@ from typer import Argument, BadParameter, Option
 from worldstore.cli import archetype_view, archive_commands, history_commands, inputs, migrate_command, views
 from worldstore.cli.connecting import Connection, connect, given_token
 from worldstore.cli.generate_command import generate
+from worldstore.cli.log_formats import LogFormat, LogLevel
 from worldstore.cli.model_commands import model
 from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
+from worldstore.cli.replay_command import replay
 from worldstore.cli.reporting import reporting, world_prints_to_stderr
 from worldstore.cli.subscribe_command import subscribe
 from worldstore.cli.terminal import show, show_document, warn
@@ -130,14 +132,16 @@ def serve(
     sign_in_link: Annotated[
         bool | None, Option(help="Put the admin token in the console's link. By default, only on a terminal.")
     ] = None,
+    log_format: Annotated[LogFormat, Option(help="Of the log on stderr. json is one object a line.")] = LogFormat.text,
+    log_level: Annotated[LogLevel, Option(help="The least that is logged.")] = LogLevel.info,
     world: WorldFolder = None,
     data: DataFolder = None,
 ) -> None:
     """Serve a world over HTTP, until Ctrl-C or SIGTERM."""
     from worldstore.cli.serving import serve_folder
 
-    with reporting(serving=True):
-        serve_folder(world, data, host, port, watch=watch, sign_in_link=sign_in_link)
+    with reporting(served_as=log_format, level=log_level):
+        serve_folder(world, data, host, port, watch=watch, sign_in_link=sign_in_link, log_format=log_format)
 
 
 @app.command()
@@ -233,6 +237,7 @@ def log(
 
 
 app.command()(subscribe)
+app.command()(replay)
 app.add_typer(history_commands.snapshot, name="snapshot")
 app.command()(history_commands.restore)
 app.command()(history_commands.verify)

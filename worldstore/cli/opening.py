@@ -21,12 +21,12 @@ def data_folder(world: Path | None, data: Path | None) -> Path:
     return (data or (world or Path()) / "data").absolute()
 
 
-def open_world(world: Path | None, data: Path) -> World:
+def open_world(world: Path | None, data: Path, *, quiet: bool = False) -> World:
     """Raises `FolderLocked` at once if a server holds the folder, and after a short wait if anything else does."""
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while True:
         try:
-            return _open(world, data)
+            return _open(world, data, quiet)
         except FolderLocked:
             if holder_url(data) is not None or time.monotonic() >= deadline:
                 raise
@@ -39,7 +39,7 @@ def holder_url(data: Path) -> str | None:
     return holder.url if holder is not None and _runs_here(holder) else None
 
 
-def _open(world: Path | None, data: Path) -> World:
+def _open(world: Path | None, data: Path, quiet: bool) -> World:
     with as_storage_error(f"open the data folder {data}"):
         is_new = not data.exists()
         # The lock is tried before the world's code, which may be slow or half edited. Without a note this may be
@@ -48,7 +48,7 @@ def _open(world: Path | None, data: Path) -> World:
             FolderLock(data).release()
     with world_prints_to_stderr():
         opened = World.open(world or ".", data)
-    if is_new:
+    if is_new and not quiet:
         warn(f"Started a new world in {data}.", style="dim")
     return opened
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import typer
 
+from worldstore.cli.log_formats import LogFormat, LogLevel, logging_to_stderr
 from worldstore.cli.terminal import show_json, warn
 from worldstore.declare.loader import CODE_FOLDERS
 from worldstore.engine.caller import ADMIN_CALLER
@@ -32,40 +33,29 @@ class Refusal(Error):
 
 
 @contextmanager
-def reporting(as_json: bool = False, *, serving: bool = False) -> Iterator[None]:
+def reporting(
+    as_json: bool = False, *, served_as: LogFormat | None = None, level: LogLevel = LogLevel.info
+) -> Iterator[None]:
     """Ends the command with status 1 if the body fails. Only a server's log has tracebacks."""
-    handler = _LogLines(serving)
-    logging.getLogger().addHandler(handler)
-    try:
-        yield
-    except (BrokenPipeError, typer.BadParameter):
-        raise  # typer ends the first quietly, and the second with the command's usage.
-    except Exception as cause:
-        if os.environ.get(TRACEBACK_VARIABLE):
-            raise
-        _report(_as_error(cause), as_json)
-        raise typer.Exit(1) from None
-    finally:
-        logging.getLogger().removeHandler(handler)
+    with logging_to_stderr(served_as, level):
+        try:
+            yield
+        except (BrokenPipeError, typer.BadParameter):
+            raise  # typer ends the first quietly, and the second with the command's usage.
+        except Exception as cause:
+            if os.environ.get(TRACEBACK_VARIABLE):
+                raise
+            error = _as_error(cause)
+            if served_as is LogFormat.json:
+                logging.getLogger("worldstore").error("%s", error, extra={"context": {"code": error.code}})
+            else:
+                _report(error, as_json)
+            raise typer.Exit(1) from None
 
 
 def world_prints_to_stderr() -> AbstractContextManager[object]:
     """A `print` in a reducer must not end up inside the command's JSON or CSV."""
     return redirect_stdout(sys.stderr)
-
-
-class _LogLines(logging.Handler):
-    def __init__(self, serving: bool) -> None:
-        super().__init__(logging.WARNING)
-        self._serving = serving
-        self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-
-    def emit(self, record: logging.LogRecord) -> None:
-        try:
-            text = self.format(record) if self._serving else f"{record.levelname.lower()}: {record.getMessage()}"
-            warn(*text.split("\n"))
-        except Exception:  # A server goes on when its log cannot be written.
-            self.handleError(record)
 
 
 def _as_error(cause: Exception) -> Error:
@@ -91,6 +81,8 @@ def _report(error: Error, as_json: bool) -> None:
     warn(*_places_in_world_code(str(described.get("traceback", ""))))
     if error.hint:
         warn(f"hint: {error.hint}")
+    if "failure_id" in described:
+        warn(f"To run it again: worldstore replay {described['failure_id']}")
     if starter:  # Last and unindented, to be copied as it is.
         warn("", *starter.splitlines())
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from worldstore.cli import suggestions, views
+from worldstore.cli.log_formats import LogFormat
 from worldstore.cli.opening import data_folder, open_world
 from worldstore.cli.terminal import show, warn
 from worldstore.errors import Error, InvalidModels, InvalidWorld
@@ -16,11 +17,18 @@ from worldstore.world.gateway import Gateway
 
 
 def serve_folder(
-    world_folder: Path | None, data: Path | None, host: str, port: int, *, watch: bool, sign_in_link: bool | None
+    world_folder: Path | None,
+    data: Path | None,
+    host: str,
+    port: int,
+    *,
+    watch: bool,
+    sign_in_link: bool | None,
+    log_format: LogFormat,
 ) -> None:
     folder = data_folder(world_folder, data)
     token_file = None if os.environ.get(ADMIN_TOKEN_VARIABLE, "").strip() else folder / ADMIN_TOKEN_FILE
-    with open_world(world_folder, folder) as world:
+    with open_world(world_folder, folder, quiet=log_format is LogFormat.json) as world:
         schema = world.schema()
         spawn = suggestions.working_spawn(world, schema)
 
@@ -37,7 +45,7 @@ def serve_folder(
             )
 
         if watch:
-            Gateway(world).watch(_report_reload)
+            Gateway(world).watch(None if log_format is LogFormat.json else _report_reload)
         serve(world, host, port, on_ready, [Spacetime])
 
 

@@ -63,6 +63,9 @@ def from_json(status: int, described: dict[str, Any]) -> Error:
     if status == errors.Moved.status and "region" in described:
         return errors.Moved(described["code"], described["message"], described["region"])
     error = _class_of(status, described["code"])(described["code"], described["message"], described.get("hint"))
+    if "failure_id" in described:
+        error.failure_id = described["failure_id"]
+        error.add_note(f"This is failure {error.failure_id}.")
     if "traceback" in described:
         error.add_note(f"On the server:\n{described['traceback']}")
     return error

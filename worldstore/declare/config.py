@@ -71,6 +71,7 @@ class Limits(_Section):
     schedules: Count = 1_000_000
     outbox_entries: Count = 100_000
     outbox_entry_bytes: Count = MIB
+    failures: Annotated[int, Field(gt=0, le=10_000)] = 256
     frame_bytes: Count = 8 * MIB
     connections: Count = 10_000
     connections_per_identity: Count = 64

@@ -5,7 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from worldstore.changes.commit import Commit
+from worldstore.engine.crash_reports import Run
 from worldstore.engine.memory import Growth, Ledger
+from worldstore.engine.quiet_log import log_failure
 from worldstore.engine.transaction import Transaction
 from worldstore.errors import Error, LimitExceeded, StorageFailed
 from worldstore.storage.state import State
@@ -79,12 +81,13 @@ def _only_archives(growths: dict[Table, Growth]) -> bool:
 
 def _run_policy(engine: "Engine", policy: Any, excess_bytes: int) -> None:
     name, arguments = policy.__name__, {"policy": policy.__name__, "excess_bytes": excess_bytes}
+    run = Run("archive_policy", name, arguments)
     try:
-        engine.run_own("world.archive_policy", partial(_call, policy, excess_bytes), name, arguments)
+        engine.run_own("world.archive_policy", partial(_call, policy, excess_bytes), name, arguments, run=run)
     except StorageFailed:  # The caller's own transaction could not commit either.
         raise
-    except Error:
-        logger.exception("The archive policy %s failed, and was rolled back.", name)
+    except Error as error:
+        log_failure(logger, error, f"The archive policy {name} failed, and was rolled back. ")
 
 
 def _call(policy: Any, excess_bytes: int, tx: Transaction) -> None:

@@ -26,7 +26,9 @@ from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.engine.ceiling import Ceiling
 from worldstore.engine.clock import Clock, nanosecond_reader
 from worldstore.engine.constraints import check_constraints
+from worldstore.engine.crash_reports import Run
 from worldstore.engine.events import fix_audiences, run_event_hooks
+from worldstore.engine.failures import Failures, run_of_calls
 from worldstore.engine.net_change import MIN_COLUMN_ROWS, logged_part, net_change
 from worldstore.engine.reducer import Bound, Reducer
 from worldstore.engine.time_limit import NO_THREAD, UNLIMITED, TimeLimit
@@ -86,6 +88,7 @@ class Engine:
         self.last_tx = state.tx
         """The highest number given out. After a storage failure the state goes back, and this does not."""
         self.log = Log() if self.folder is None else self.folder.log
+        self.failures: Failures | None = Failures(self.folder)
 
     def _declare(self, module: Module, catalog: Catalog, keys: dict[str, Any]) -> None:
         self.module = module
@@ -122,7 +125,7 @@ class Engine:
         state.load_static_tables(self.module, twin.catalog.static_data.cells)
         twin._lock, twin._busy, twin._closed = threading.RLock(), False, False
         twin.folder, twin.log, twin.last_tx = None, Log(state.tx), state.tx
-        twin._memory_bytes = twin.watcher = None
+        twin._memory_bytes = twin.watcher = twin.failures = None
         twin.use(state)
         return twin
 
@@ -157,6 +160,8 @@ class Engine:
         blame: str = "A hook",
         arguments: Any = None,
         caller: Caller = ADMIN_CALLER,
+        *,
+        run: Run | None = None,
     ) -> int:
         """A transaction of the engine's. It logs all that it changes, `durability="checkpoint"` or not."""
         with self._lock:
@@ -164,19 +169,35 @@ class Engine:
             try:
                 self._run(work, blame, function, {}, UNLIMITED)
                 return self._commit(work, name, arguments or {}, own=True)
+            except Error as error:
+                self._note(work, run, error)
+                raise
             finally:
                 self._busy = False
                 self._end(work)
 
     def run_as(
-        self, caller: Caller, name: str, function: Callable[[Transaction], None], blame: str, arguments: Any = ()
+        self,
+        caller: Caller,
+        name: str,
+        function: Callable[[Transaction], None],
+        blame: str,
+        arguments: Any = (),
+        *,
+        run: Run | None = None,
     ) -> int:
-        """A transaction of the world's code that no call asked for. It has the limits of a call."""
+        """A transaction of the world's code that no call asked for. It has the limits of a call.
+
+        With `run`, a crash is kept among the failures.
+        """
         with self._lock:
             work = self._begin(caller)
             try:
                 self._run(work, blame, function, {}, self.time_limit)
                 return self._commit(work, name, None if arguments is None else dict(arguments))
+            except Error as error:
+                self._note(work, run, error)
+                raise
             finally:
                 self._busy = False
                 self._end(work)
@@ -218,9 +239,12 @@ class Engine:
         with self._lock:
             work = self._begin(caller)
             try:
-                result = self._run(work, reducer.name, reducer.function, bound[0], self.time_limit)
+                result = self._run(work, reducer.name, reducer.run, bound[0], self.time_limit)
                 json = None if result is None and reducer.may_return_none else reducer.result_to_json(result)
                 return self._commit(work, reducer.name, bound[1]), result, json
+            except Error as error:
+                self._note(work, Run("call", reducer.name, bound[1]), error)
+                raise
             finally:
                 self._busy = False  # Here, since an interrupt can come at the start of `_end`.
                 self._end(work)
@@ -255,7 +279,7 @@ class Engine:
                         reducer, named = reducers[target], target
                         name, function, bind = (
                             reducer.name,
-                            reducer.function,
+                            reducer.run,
                             reducer.bind_json if json else reducer.bind,
                         )
                     given, logged = bind(arguments)
@@ -264,6 +288,10 @@ class Engine:
                         as_json = reducer.result_to_json(result)
                         result = as_json if json else result
                     done((self._commit(work, name, logged), result))
+            except Error as error:
+                if "logged" in locals():  # Not if the arguments of the first call were still being checked.
+                    self._note(work, Run("call", name, logged), error)
+                raise
             finally:
                 self._busy = False
                 self._end(work)
@@ -280,7 +308,7 @@ class Engine:
                 results, json = [], []
                 for index, (reducer, bound) in enumerate(calls):
                     try:
-                        results.append(self._run(work, reducer.name, reducer.function, bound[0], self.time_limit))
+                        results.append(self._run(work, reducer.name, reducer.run, bound[0], self.time_limit))
                         json.append(reducer.result_to_json(results[-1]))
                         check_constraints(work, final=False)
                         if not caller.admin and index + 1 < len(calls) and work.extras and work.extras.random:
@@ -295,6 +323,9 @@ class Engine:
                 logged = [{"reducer": reducer.name, "args": bound[1]} for reducer, bound in calls]
                 name, arguments = ("world.batch", {"calls": logged}) if batch else (calls[0][0].name, calls[0][1][1])
                 return self._commit(work, name, arguments), results, json
+            except Error as error:
+                self._note(work, run_of_calls(calls, error.index, batch=batch), error)
+                raise
             finally:
                 self._busy = False
                 self._end(work)
@@ -404,12 +435,18 @@ class Engine:
         self._busy = True
         return work
 
+    def _note(self, work: WriteSet, run: Run | None, error: Error) -> None:
+        if run is not None and self.failures is not None:
+            self.failures.note(work, run, error)
+
     def _end(self, work: WriteSet) -> None:
         work.writes = {}
         if work.extras is not None:
             for block in work.extras.loans:
                 block.end_loan()
-            work.extras = None
+            lines, work.extras = work.extras.lines, None
+            if lines is not None:
+                lines.write(work.caller.identity, self.state.tx)
 
     def _run(self, work: WriteSet, name: str, function: Callable[..., Any], arguments: Any, limit: TimeLimit) -> Any:
         tx = _new(Transaction)  # without the cost of its constructor
@@ -446,7 +483,7 @@ class Engine:
         rows: list[RowChange] = []
         for table, pending in work.writes.items():
             if not plain or type(pending) is not dict or table in work.rules.special or len(pending) >= MIN_COLUMN_ROWS:
-                commit, watcher = _checked_commit(work, name, arguments), self.watcher
+                commit, watcher = checked_commit(work, name, arguments), self.watcher
                 if commit is None:
                     return state.tx
                 record = state.codec.encode(commit if own else logged_part(commit, state))
@@ -488,7 +525,7 @@ class Engine:
             self.ceiling.admit(commit, own=own)
 
 
-def _checked_commit(work: WriteSet, name: str, arguments: Any) -> Commit | None:
+def checked_commit(work: WriteSet, name: str, arguments: Any) -> Commit | None:
     """For any write set. `None` if it changes nothing that is worth a commit."""
     check_constraints(work, final=True)
     if (extras := work.extras) is not None and extras.addressed:

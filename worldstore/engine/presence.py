@@ -10,9 +10,12 @@ from worldstore.declare.identity import Identity
 from worldstore.declare.types import Cells
 from worldstore.engine import players
 from worldstore.engine.caller import Caller
+from worldstore.engine.crash_reports import Run
 from worldstore.engine.engine import Engine
+from worldstore.engine.quiet_log import log_failure
 from worldstore.engine.transaction import Transaction
 from worldstore.errors import Error, Moved, StorageFailed, Unauthorized, UsageError
+from worldstore.storage.failure_files import Kind
 from worldstore.storage.state import State
 
 NO_CONNECTION = 0
@@ -28,16 +31,23 @@ def connect(engine: Engine, caller: Caller) -> int:
         raise Unauthorized("missing_token", "Connecting needs an identity.")
     if caller.admin:
         return NO_CONNECTION
-    identity, id = str.__str__(caller.identity), NO_CONNECTION
+    ids: list[int] = []
+    run = Run("connect", "on_connect", {})
+    engine.run_as(caller, "world.connect", lambda tx: ids.append(arrive(tx)), run.reducer, run=run)
+    return ids[0]
 
-    def arrive(tx: Transaction) -> None:
-        nonlocal id
-        id = tx._work.counter(_COUNTER) + 1
-        tx._work.set_counter(_COUNTER, id)
-        _arrive((id, identity, tx._work.now), tx, hooks=True)
 
-    engine.run_as(caller, "world.connect", arrive, "on_connect")
+def arrive(tx: Transaction) -> int:
+    """Connect the caller, with the hooks. Gives the connection's id."""
+    work = tx._work
+    work.set_counter(_COUNTER, id := work.counter(_COUNTER) + 1)
+    _arrive((id, str.__str__(tx.caller), work.now), tx, hooks=True)
     return id
+
+
+def leave(connection_id: int, tx: Transaction) -> None:
+    """End a connection of the caller's, with the hooks."""
+    _leave((connection_id, str.__str__(tx.caller), 0), tx, hooks=True)
 
 
 def disconnect(engine: Engine, connection_id: int) -> None:
@@ -67,22 +77,23 @@ def end_all(engine: Engine) -> None:
 def match(detached: Engine, real: Sequence[Cells]) -> None:
     """Give a state that is not in use yet the connections `real`, as part of its next transaction."""
     tx, stored = detached.state.tx, connections(detached.state)
-    for verb, step, rows in (("disconnect", _leave, {*stored} - {*real}), ("connect", _arrive, {*real} - {*stored})):
+    for step, rows in ((_leave, {*stored} - {*real}), (_arrive, {*real} - {*stored})):
         for row in sorted(rows):
-            _regardless(detached, verb, step, row)
+            _regardless(detached, "connect" if step is _arrive else "disconnect", step, row)
             detached.state.tx = tx
 
 
-def _regardless(engine: Engine, verb: str, step: Callable[..., None], row: Cells) -> None:
+def _regardless(engine: Engine, verb: Kind, step: Callable[..., None], row: Cells) -> None:
     """For what has happened, whatever the world's code says to it."""
     caller, name = Caller(Identity(row[1])), f"world.{verb}"
+    run = Run(verb, f"on_{verb}", {}, row[0])
     try:
-        engine.run_as(caller, name, partial(step, row, hooks=True), f"on_{verb}")
+        engine.run_as(caller, name, partial(step, row, hooks=True), run.reducer, run=run)
     except StorageFailed:
         raise
     except Error as error:
         if not isinstance(error, Moved):
-            logger.exception("on_%s failed for %s, and was rolled back.", verb, row[1])
+            log_failure(logger, error, f"on_{verb} failed for {row[1]}, and was rolled back. ")
         engine.run_own(name, partial(step, row, hooks=False), caller=caller)
 
 

@@ -23,6 +23,8 @@ class Reducer:
     def __init__(self, schema: ReducerSchema, keys: StaticKeys) -> None:
         self.schema = schema
         self.name, self.function, self.public = schema.name, schema.function, schema.public
+        self.run: Callable[..., Any] = schema.function
+        """What the engine calls. A server puts a timed `function` here now and then, so other calls pay nothing."""
         self._fields = {field.name: field for field in schema.parameters}
         self._packers = {name: values.packer(field.type, keys) for name, field in self._fields.items()}
         parsers = {name: json_form.parser(field.type, keys) for name, field in self._fields.items()}

@@ -7,6 +7,7 @@ from worldstore.declare import types as t
 from worldstore.declare.builtin import ScheduleFailed
 from worldstore.engine import held_schedules, schedules
 from worldstore.engine.caller import ADMIN_CALLER
+from worldstore.engine.crash_reports import Run
 from worldstore.engine.engine import Engine
 from worldstore.engine.quiet_log import QuietLog
 from worldstore.engine.reducer import Bound, Reducer
@@ -86,17 +87,18 @@ class ScheduleRunner:
                 return
             work.more().dt = max(0, work.now - row.since) / 1e6
             # First, so that the reducer can cancel or replace its own schedule.
-            moved = _move_on(tx, row)
+            moved = move_on(tx, row)
             if moved is not None and self._may_stay_unsaved(stored, work.now):
                 work.more().dispensable = [(work.schedules.id, row.id, tuple(moved))]
                 idle.append((stored, moved.due, moved.since))
-            reducer.function(tx, **bound[0])
+            reducer.run(tx, **bound[0])
 
         late = max(0, engine.now() - row.due)
         self.runs, self.lateness_seconds = self.runs + 1, late / 1e6
         self.missed += late // row.every if row.every else 0
+        what = Run("schedule", reducer.name, bound[1], row.id)
         try:
-            engine.run_as(ADMIN_CALLER, reducer.name, run, reducer.name, bound[1])
+            engine.run_as(ADMIN_CALLER, reducer.name, run, reducer.name, bound[1], run=what)
         except StorageFailed:
             raise
         except Error as error:
@@ -114,14 +116,14 @@ class ScheduleRunner:
 
     def _log(self, row: Schedule, what: str, error: Error) -> None:
         text = f"Schedule {row.id} ({row.reducer}) {what}: {error}"
-        self._failures.write(logging.ERROR, row.reducer, text, error.__cause__)
+        self._failures.write(logging.ERROR, row.reducer, text, error.__cause__, error.failure_id)
 
 
 def _is_at(cells: t.Cells | None, row: Schedule) -> bool:
     return cells is not None and Schedule(*cells).due == row.due
 
 
-def _move_on(tx: Transaction, row: Schedule) -> Schedule | None:
+def move_on(tx: Transaction, row: Schedule) -> Schedule | None:
     """To the first point of its grid after now. This one run stands for any that were missed."""
     work = tx._work
     now = max(work.now, row.due)  # The clock may just have gone back.
@@ -134,5 +136,5 @@ def _move_on(tx: Transaction, row: Schedule) -> Schedule | None:
 
 def _note_failure(row: Schedule, error: Error, tx: Transaction) -> None:
     message = f"{error.code}: {error.message}"[:MAX_ERROR_CHARACTERS]
-    if _move_on(tx, row._replace(failures=row.failures + 1, error=message)) is None:
+    if move_on(tx, row._replace(failures=row.failures + 1, error=message)) is None:
         tx.emit(ScheduleFailed(row.id, row.key, row.reducer, row.arguments, message))

@@ -21,7 +21,11 @@ def to_text(reducer: Reducer, arguments: Mapping[str, Any]) -> str:
 
 def from_text(reducer: Reducer, text: str) -> dict[str, Any]:
     """In JSON form, under today's names. They may yet not fit."""
-    return _renamed_fields(reducer.schema.parameters, msgspec.json.decode(text))
+    return under_todays_names(reducer, msgspec.json.decode(text))
+
+
+def under_todays_names(reducer: Reducer, stored: dict[str, Any]) -> dict[str, Any]:
+    return _renamed_fields(reducer.schema.parameters, stored)
 
 
 @lru_cache(maxsize=1024)

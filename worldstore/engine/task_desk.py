@@ -17,6 +17,7 @@ import msgspec
 from worldstore.declare.tasks import TaskSchema
 from worldstore.engine import outbox, stored_arguments, tasks
 from worldstore.engine.caller import ADMIN_CALLER
+from worldstore.engine.crash_reports import Run
 from worldstore.engine.engine import Engine
 from worldstore.engine.outbox import Entry
 from worldstore.engine.quiet_log import QuietLog
@@ -176,8 +177,9 @@ class TaskDesk:
             offered[parameter] = outcome
             taken = {field.name: offered[field.name] for field in reducer.schema.parameters if field.name in offered}
             arguments, logged = reducer.bind_json(taken)
-            run = partial(_end_with, entry.id, partial(reducer.function, **arguments))
-            engine.run_as(ADMIN_CALLER, name, run, name, None if entry.private else logged)
+            run = partial(_end_with, entry.id, partial(reducer.run, **arguments))
+            what = Run("task", name, None if entry.private else logged, entry.id)
+            engine.run_as(ADMIN_CALLER, name, run, name, what.arguments, run=what)
         except StorageFailed:
             raise
         except Exception as error:
@@ -195,7 +197,8 @@ class TaskDesk:
     def _report(self, level: int, entry: Entry, what: str, error: BaseException) -> None:
         cause = error.__cause__ if isinstance(error, Error) else error
         text = f"Task {entry.id} ({entry.target}) {what}: {_describe(entry, error)}"
-        self._log.write(level, (entry.target, level), text, None if entry.private else cause)
+        failure_id = error.failure_id if isinstance(error, Error) else None
+        self._log.write(level, (entry.target, level), text, None if entry.private else cause, failure_id)
 
 
 def _end_with(id: int, call: Callable[[Transaction], object], tx: Transaction) -> None:

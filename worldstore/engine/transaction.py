@@ -27,6 +27,7 @@ from worldstore.engine import (
 )
 from worldstore.engine.column_checks import as_entities, as_entity
 from worldstore.engine.queries import Columns
+from worldstore.engine.reducer_log import Level, Lines
 from worldstore.engine.region_calls import RegionCalls
 from worldstore.engine.spatial_queries import Entities, Named, Point
 from worldstore.engine.spawn_request import Request, SpawnOptions
@@ -88,6 +89,13 @@ class Transaction(RegionCalls):
         from worldstore.engine.placements.calls import ModelCalls
 
         return ModelCalls(self)
+
+    def log(self, message: object, /, *, level: Level = "info", **fields: Any) -> None:
+        """Write a line to the server's log when the transaction ends, whether or not it commits."""
+        extras = self._work.more()
+        if extras.lines is None:
+            extras.lines = Lines(self._work.state.tx)
+        extras.lines.add(level, message, fields)
 
     @overload
     def get(self, entity: int, component: type[A]) -> A: ...

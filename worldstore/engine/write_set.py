@@ -24,6 +24,7 @@ from worldstore.engine.block import Block
 from worldstore.engine.caller import ADMIN_CALLER
 from worldstore.engine.overlay import Overlay
 from worldstore.engine.reducer import Reducer
+from worldstore.engine.reducer_log import Lines
 from worldstore.engine.rules import Rules
 from worldstore.errors import Moved, NotFound
 from worldstore.storage.state import State
@@ -48,6 +49,8 @@ class Registry(dict[Any, Any]):
 
 class Extras:
     """What only some transactions need. Making it on demand keeps the others quick."""
+
+    lines: Lines | None = None
 
     def __init__(self) -> None:
         self.seed: bytes | None = None

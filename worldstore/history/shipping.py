@@ -38,10 +38,15 @@ class Shipper:
         self._one_at_a_time = threading.Lock()
         self.shipped_tx = 0
         """As far as is known. The log after it must not be deleted."""
+        self.shipped_time: int | None = None
+        """When the last whole round began. Until there is one, when an earlier process last sent a segment."""
+        with suppress(OSError):
+            self.shipped_time = (self._folder.path / MARK).stat().st_mtime_ns // 1000
 
     def ship(self, progress: Progress) -> None:
         """All that is durable now."""
         with self._one_at_a_time:
+            began = self._engine.now()
             self._folder.log.roll()
             with as_storage_error("reach ship_to"):
                 store = self._store = self._store or open_store(self._target, self._files, self._engine.module.folder)
@@ -51,6 +56,7 @@ class Shipper:
                     store.make_durable(prefix + folder)
                 self._ship_log(Shipped(store, prefix), progress)
                 self._ship_snapshots(Shipped(store, prefix), progress)
+            self.shipped_time = began
 
     def _ship_log(self, there: Shipped, progress: Progress) -> None:
         closed_tx, names = self._closed_tx(), {piece.name for piece in there.segments}

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from worldstore.declare.values import from_micros
+from worldstore.declare.values import from_micros, to_micros
 from worldstore.engine.engine import Engine
-from worldstore.errors import ConstraintViolation, DamagedData, InvalidArguments, NotFound, quote, suggest
+from worldstore.errors import ConstraintViolation, DamagedData, Error, InvalidArguments, NotFound, quote, suggest
 from worldstore.history.progress import Progress, stepping, unwatched
 from worldstore.storage import snapshot_file
 from worldstore.storage.data_folder import as_storage_error
@@ -46,6 +46,7 @@ class Snapshots:
         self._folder = engine.stored.path / FOLDER
         self._being_written: set[str] = set()
         self._idle = threading.Condition()
+        self._created: dict[str, int | None] = {}
         with suppress(OSError):  # What a crash left half written only takes room.
             for name in self._files.names(self._folder):
                 if name.endswith((SUFFIX + SCRATCH_SUFFIX, f"{SUFFIX}{SCRATCH_SUFFIX}.wal")):
@@ -89,6 +90,20 @@ class Snapshots:
             self._files.remove(path)
             self._files.sync_folder(self._folder)
 
+    def _newest_time(self) -> int | None:
+        """When the newest that can be read was taken. It is asked often, so each file is read once."""
+        known, found = self._created, {}
+        with suppress(Error):
+            for name in self._names():
+                if name in known:
+                    found[name] = known[name]
+                else:
+                    with suppress(OSError):
+                        created = self._describe(name).created
+                        found[name] = None if created is None else to_micros(created)
+        self._created = found
+        return max(filter(None, found.values()), default=None)
+
     def _create(
         self, name_for: Callable[[int], str], progress: Progress = unwatched, *, timed: bool = False
     ) -> Snapshot:
@@ -104,6 +119,7 @@ class Snapshots:
             with as_storage_error(f"write the snapshot {name}"):
                 steps = stepping(progress, "Writing the snapshot", tables, len)
                 snapshot_file.write_snapshot(self._files, self._folder / (name + SUFFIX), info, label, steps)
+                self._created[name] = created
                 return self._describe(name)
 
     def _copy(self, source: Path, target: Path) -> None:

@@ -18,9 +18,6 @@ from worldstore.server.latency import Latency
 from worldstore.server.rates import Rates
 from worldstore.world.gateway import Gateway
 
-MAX_LOGGED_CRASHES = 10
-"""Of one batch."""
-
 _BATCH_FIELDS: dict[str, tuple[type, ...]] = {"calls": (list,), "atomic": (bool,)}
 
 
@@ -110,8 +107,8 @@ class Calls:
         errors = [outcome for outcome in outcomes if isinstance(outcome, Error)]
         self.statuses[200] += len(outcomes) - len(errors)
         self.statuses.update(error.status for error in errors)
-        for crash in [error for error in errors if error.status == 500][:MAX_LOGGED_CRASHES]:
-            log_crash(crash)
+        for error in errors:
+            log_crash(error)
         results = [
             {"error": error_to_json(each, caller)} if isinstance(each, Error) else {"tx": each[0], "result": each[1]}
             for each in outcomes

@@ -5,6 +5,7 @@ import traceback
 from typing import Any
 
 from worldstore.engine.caller import Caller
+from worldstore.engine.quiet_log import log_failure
 from worldstore.errors import Error, Moved, printable
 
 logger = logging.getLogger("worldstore.server")
@@ -78,7 +79,7 @@ def as_error(cause: Exception) -> Error:
 
 def log_crash(error: Error) -> None:
     if error.status == 500:
-        logger.error("%s", printable(str(error.message)), exc_info=error.__cause__ or error)
+        log_failure(logger, error)
 
 
 def error_to_json(error: Error, caller: Caller) -> dict[str, Any]:
@@ -93,6 +94,8 @@ def error_to_json(error: Error, caller: Caller) -> dict[str, Any]:
         described["index"] = error.index
     if isinstance(error, Moved):
         described["region"] = error.region
+    if error.failure_id is not None:
+        described["failure_id"] = error.failure_id
     if crashed and not hidden:
         described["traceback"] = printable("".join(traceback.format_exception(error.__cause__ or error)))
     return described

@@ -1,14 +1,16 @@
-"""Prometheus metrics. They are read from plain counters at each scrape, and no label comes from the world."""
+"""Prometheus metrics. They are read from plain counters at each scrape. Only the admin gets private names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from worldstore.server.calls import Calls
+from worldstore.server.latency import Latency
 from worldstore.server.live.desk import Desk
 from worldstore.server.read_pool import ReadPool
+from worldstore.server.reducer_timing import ReducerTiming
 from worldstore.world.gateway import Gateway
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
@@ -27,12 +29,27 @@ class Metrics:
             registry=self._registry,
         )
 
-    def watch(self, gateway: Gateway, calls: Calls, reads: ReadPool, live: Desk) -> None:
+    def watch(self, gateway: Gateway, calls: Calls, reads: ReadPool, live: Desk, timing: ReducerTiming) -> None:
+        self._timing = timing
         self._registry.register(_Totals(gateway, calls, reads))
         self._registry.register(_Live(live))
 
-    def text(self) -> bytes:
-        return generate_latest(self._registry)
+    def text(self, *, private: bool) -> bytes:
+        reducers = CollectorRegistry()
+        reducers.register(_Reducers(self._timing.latencies(private=private)))
+        return generate_latest(self._registry) + generate_latest(reducers)
+
+
+class _Reducers(Collector):
+    def __init__(self, latencies: Mapping[str, Latency]) -> None:
+        self._latencies = latencies
+
+    def collect(self) -> Iterator[Metric]:
+        meaning = "Time in a reducer's function, for a sample of its runs."
+        family = HistogramMetricFamily("worldstore_reducer_seconds", meaning, labels=["reducer"])
+        for name, latency in self._latencies.items():
+            family.add_metric([name], latency.buckets(), latency.total_seconds)
+        yield family
 
 
 class _Live(Collector):
@@ -70,6 +87,11 @@ class _Totals(Collector):
         yield HistogramMetricFamily("worldstore_call_seconds", meaning, latency.buckets(), latency.total_seconds)
         yield CounterMetricFamily("worldstore_log_bytes", "Bytes of commits written.", counters["log_bytes"])
         yield CounterMetricFamily("worldstore_log_syncs", "Groups of commits synced.", counters["log_syncs"])
+        yield CounterMetricFamily("worldstore_failures", "Crashes of the world's code.", counters["failures"])
+        ages = GaugeMetricFamily("worldstore_backup_age_seconds", "Time since the last backup.", labels=["kind"])
+        for kind, seconds in self._gateway.backup_ages().items():
+            ages.add_metric([kind], seconds)
+        yield ages
         schedules, tables = self._gateway.schedule_counters(), self._gateway.table_memory()
         for name, meaning in (
             ("runs", "Scheduled runs."),

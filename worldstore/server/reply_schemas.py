@@ -150,7 +150,10 @@ _JOB_RESULTS = [
 
 SCHEMAS: dict[str, Schema] = {
     "Error": record(
-        {"index": _COUNT, "region": _COUNT, "traceback": _TEXT}, code=_TEXT, message=_TEXT, hint=_nullable(_TEXT)
+        {"index": _COUNT, "region": _COUNT, "failure_id": _TEXT, "traceback": _TEXT},
+        code=_TEXT,
+        message=_TEXT,
+        hint=_nullable(_TEXT),
     ),
     "Failure": {**record({"index": _COUNT}, error=reference("Error")), "additionalProperties": True},
     "Ping": record(ok=_FLAG),

@@ -10,6 +10,7 @@ from worldstore.server.live.desk import Desk
 from worldstore.server.metrics import Metrics
 from worldstore.server.rates import Rates
 from worldstore.server.read_pool import ReadPool
+from worldstore.server.reducer_timing import ReducerTiming
 from worldstore.server.tokens import Tokens
 from worldstore.world.gateway import Gateway
 from worldstore.world.jobs import Jobs
@@ -30,11 +31,13 @@ class Services:
         self.reads = ReadPool(gateway.config.limits)
         self.history = HistoryDesk(gateway)
         self.jobs = Jobs()
-        self.metrics.watch(gateway, self.calls, self.reads, self.live)
+        self.timing = ReducerTiming(gateway.reducers)
+        self.metrics.watch(gateway, self.calls, self.reads, self.live, self.timing)
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self.jobs.close)  # A restore needs the loop, to hold calls and to let them go.
         await asyncio.to_thread(self.gateway.stop_schedules)
+        self.timing.close()
         self.live.close()
         self.reads.close()
         self.flusher.close()

@@ -48,4 +48,4 @@ async def identity(asker: Asker, request: Request) -> Response:
 @router.get("/metrics", name="metrics", responses=replies({"text/plain": {"schema": {"type": "string"}}}))
 async def scrape(asker: Asker) -> Response:
     """Metrics in the Prometheus text format."""
-    return Response(asker.services.metrics.text(), media_type=metrics.MEDIA_TYPE)
+    return Response(asker.services.metrics.text(private=asker.caller.admin), media_type=metrics.MEDIA_TYPE)

@@ -54,7 +54,8 @@ def greeting(identity: str, token: str) -> bytes:
 def described(error: Error, caller: Caller) -> str:
     """The protocol has only text, so the code comes first in it."""
     told = error_to_json(error, caller)
-    return f"{told['code']}: {told['message']} {told['hint'] or ''}".rstrip()
+    text = f"{told['code']}: {told['message']} {told['hint'] or ''}".rstrip()
+    return text if error.failure_id is None else f"{text} This is failure {error.failure_id}."
 
 
 def refusal(id: Id, error: Error, caller: Caller) -> bytes:

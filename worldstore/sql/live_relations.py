@@ -1,4 +1,4 @@
-"""The admin's views of connections, players, schedules, tasks and what has left for other regions."""
+"""The admin's views of connections, players, schedules, tasks, failures and what has left for other regions."""
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
@@ -19,7 +19,7 @@ from worldstore.tables.table import Table
 def admin_relations(engine: Engine) -> list[Relation]:
     tables = engine.state.by_name
     connections = Stored(tables["_connections"].schema, "connections")
-    relations = [connections, Players(), Schedules(tables["_schedules"]), Tasks(tables["_outbox"])]
+    relations = [connections, Players(), Schedules(tables["_schedules"]), Tasks(tables["_outbox"]), Failures(engine)]
     regional = [Stored(tables["_departed"].schema, "departed_entities"), Outbox()]
     return [*relations, *(regional if engine.module.config.regions else ())]
 
@@ -98,8 +98,35 @@ class Outbox(Relation):
         return pa.table(columns, list(self.columns))
 
 
+class Failures(Relation):
+    """They are no part of the state, so a past one has none."""
+
+    def __init__(self, engine: Engine) -> None:
+        text, time, count = t.StrType(), t.TimeType(), t.IntType(64, signed=True)
+        columns: dict[str, t.Type] = {
+            **dict.fromkeys(("id", "kind", "reducer", "arguments"), text),
+            "caller": t.IdentityType(),
+            "base_tx": t.U64,
+            "time": time,
+            "dt": t.FloatType(64),
+            **dict.fromkeys(("seed", "code_hash", "code", "message", "traceback", "log"), text),
+            "count": count,
+            "last_time": time,
+        }
+        super().__init__("failures", columns)
+        self._engine = engine
+
+    def empty(self) -> pa.Table:
+        return _with_json(super().empty())
+
+    def pin(self, tables: Mapping[str, Table], names: Sequence[str], filters: Sequence[Filter], pins: Pins) -> Pinned:
+        kept = list(self._engine.failures.by_id.values()) if self._engine.failures else []
+        schema = super().empty().select(names).schema
+        return Pinned(lambda: _with_json(pa.table({n: [getattr(each, n) for each in kept] for n in names}, schema)))
+
+
 def _with_json(rows: pa.Table) -> pa.Table:
     for at, name in enumerate(rows.column_names):
-        if name in ("arguments", "then_arguments", "result"):
+        if name in ("arguments", "then_arguments", "result", "log"):
             rows = rows.set_column(at, name, rows.column(at).cast(JSON))
     return rows

@@ -1,5 +1,6 @@
 """What a server needs of a world. Calls here are in JSON form, and do not wait for the disk."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -13,6 +14,7 @@ from worldstore.engine.column_checks import as_entity
 from worldstore.engine.engine import Engine
 from worldstore.engine.idempotency import RequestKey, fingerprint
 from worldstore.engine.memory import TableMemory, table_memory
+from worldstore.engine.reducer import Reducer
 from worldstore.errors import (
     Error,
     Forbidden,
@@ -224,7 +226,7 @@ class Gateway:
         if self.data_folder is None:
             raise NotFound("no_log", "A world in memory keeps no log and no snapshots.")
 
-    def watch(self, report: Callable[[Error | None], None]) -> None:
+    def watch(self, report: Callable[[Error | None], None] | None) -> None:
         """`World.watch`, for the world's code too."""
         self._runtime.watch(report, code=True)
 
@@ -283,12 +285,22 @@ class Gateway:
             **{f"{chore}_failure": history.failure(chore) for chore in ("snapshot", "compaction", "shipping")},
         }
 
+    def reducers(self) -> Mapping[str, Reducer]:
+        return self._engine.reducers
+
+    def backup_ages(self) -> dict[str, float]:
+        """Seconds since the last `snapshot` and, with `ship_to`, the last `shipment`. Infinite if there is none."""
+        times = {} if self.data_folder is None else self._runtime.history.upkeep.backup_times()
+        now = self._engine.now()
+        return {kind: math.inf if time is None else max(0, now - time) / 1e6 for kind, time in times.items()}
+
     def counters(self) -> dict[str, int]:
         """Totals since the world was opened, and its present size."""
         log = self._engine.log
         return {
             "log_bytes": log.written_bytes,
             "log_syncs": log.syncs,
+            "failures": self._engine.failures.total if self._engine.failures else 0,
             "entities": len(self._engine.state.by_name["_entities"]),
         }
 

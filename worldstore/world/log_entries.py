@@ -90,14 +90,14 @@ def _logged(engine: Engine, timeline: Timeline, span: Span, first_tx: int, last_
         for id, count in [*((row[0], 1) for row in commit.rows), *((c.table, len(c.entities)) for c in commit.columns)]:
             if id in tables:
                 changed[tables[id].name] += count
-        rows = (_change(tables[id], key, cells) for id, key, cells in commit.rows if id in tables)
+        rows = (change_to_json(tables[id], key, cells) for id, key, cells in commit.rows if id in tables)
         events = (cells for id, _, cells in commit.rows if cells and id == events_id)
         yield heading_of(engine, commit) | {
             "code_hash": commit.code_hash.hex(),
             "seed": commit.seed and commit.seed.hex(),
             "changed": dict(changed),
             "changes": list(islice(rows, MAX_LISTED_CHANGES)),
-            "events": _events(events),
+            "events": events_to_json(events),
         }
 
 
@@ -121,7 +121,7 @@ def _archived(engine: Engine, timeline: Timeline, part: Part, first_tx: int, las
         for tx, start, count in zip(*(each.tolist() for each in found), strict=True):
             listed = changes.slice(start, min(count, MAX_LISTED_CHANGES - len(entries[tx]["changes"])))
             entries[tx]["changed"][table.name] = count
-            entries[tx]["changes"] += [_change(table, *row) for row in keyed_rows(table, listed)]
+            entries[tx]["changes"] += [change_to_json(table, *row) for row in keyed_rows(table, listed)]
     return entries.values()
 
 
@@ -136,14 +136,14 @@ def _entry(engine: Engine, tx: int, time: int, caller: str, reducer: str, argume
     return {"tx": tx, "time": json_form.time_to_json(time), "caller": caller, "reducer": reducer, "arguments": shown}
 
 
-def _events(rows: Iterable[t.Cells]) -> list[dict[str, Any]]:
+def events_to_json(rows: Iterable[t.Cells]) -> list[dict[str, Any]]:
     return [
         {"kind": kind, "tags": list(tags), "payload": msgspec.json.decode(payload)}
         for _, _, kind, tags, payload, *_ in islice(rows, MAX_LISTED_CHANGES)
     ]
 
 
-def _change(table: TableSchema, key: t.Cell, cells: t.Cells | None) -> dict[str, Any]:
+def change_to_json(table: TableSchema, key: t.Cell, cells: t.Cells | None) -> dict[str, Any]:
     parts = [table.fields[at].type for at in table.primary_key]
     kind = t.ENTITY if table.kind == "component" else parts[0] if len(parts) == 1 else t.TupleType(tuple(parts))
     row = None if cells is None else json_form.writer(table.record)(cells)

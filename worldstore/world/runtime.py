@@ -141,6 +141,8 @@ class Runtime:
     def _shut_down(self, final: State) -> None:
         try:
             self.sql.close()
+            if self.engine.failures is not None:
+                self.engine.failures.close()
             self.history.close()
             if self.checkpointer is not None:
                 try:

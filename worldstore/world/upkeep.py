@@ -31,6 +31,7 @@ class Upkeep:
         config = engine.module.config.history
         self._engine = engine
         self._tidy = tidy
+        self._snapshots = snapshots
         self._shipper = Shipper(engine, snapshots, events, config.ship_to) if config.ship_to else None
         self._compactor = Compactor(engine, checkpointer, events, self._releasable_tx)
         self.compaction_timer = compaction_timer.CompactionTimer(engine, self._compactor, events)
@@ -50,6 +51,10 @@ class Upkeep:
 
     def failure(self, chore: str) -> str | None:
         return self.chores[chore].failure if chore in self.chores else None
+
+    def backup_times(self) -> dict[str, int | None]:
+        shipment = {"shipment": self._shipper.shipped_time} if self._shipper else {}
+        return {"snapshot": self._snapshots._newest_time(), **shipment}
 
     def compact(self, keep_transactions: int, progress: Progress) -> Compacted:
         """The log is shipped first, since only then may it go."""

@@ -26,6 +26,7 @@ from worldstore.world.history import Past
 from worldstore.world.log_entries import read_log
 from worldstore.world.reader import AdminReader
 from worldstore.world.redaction import redact
+from worldstore.world.replaying import Replay, replay_in
 from worldstore.world.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -197,6 +198,13 @@ class World(Access, AdminReader):
     def log(self, *, after: int | None = None, limit: int = 20) -> dict[str, Any]:
         """What `GET /v1/log` gives: the transactions after the number `after`, or the latest ones."""
         return read_log(self._engine, after, limit)
+
+    def replay(self, failure_id: str, *, arguments: Mapping[str, Any] | None = None, pdb: bool = False) -> Replay:
+        """Run a failure again with this world's code, on the state that it saw. Nothing is changed.
+
+        `arguments`, in JSON form, take the place of its own. `pdb` opens Python's debugger where it fails.
+        """
+        return replay_in(self._engine, failure_id, arguments, pdb=pdb)
 
     def explain(self, archetype: str) -> dict[str, Any]:
         """Every resolved value of `namespace:name` or `namespace:name#variant`, with the file and line that set it."""

@@ -1,7 +1,8 @@
 // Rates and quantiles, from samples of /metrics. A sample is `{ ms, values }`, with a value for each line's name.
 
 export function parseSample(text, ms) {
-  const lines = text.matchAll(/^(?:worldstore_)?([a-z]\S*) (\S+)$/gm);
+  // The lines of single reducers come and go with the code and the token, which would look like a restart.
+  const lines = text.matchAll(/^(?!worldstore_reducer_)(?:worldstore_)?([a-z]\S*) (\S+)$/gm);
   return { ms, values: new Map([...lines].map(([, name, value]) => [name, Number(value)])) };
 }
 
