@@ -87,7 +87,10 @@ def test_a_crash_is_rolled_back_and_only_the_admin_and_the_log_learn_why(server,
     assert in_batch.json()["results"] == [response.json()]
     assert "secret" not in response.text.lower()
     assert "traceback" not in response.json()["error"]
-    assert server.log()[logged:].count(f"in {reducer}\n") == 2
+    # Other tests share the server, so the first report of this failure may be an earlier one.
+    report = server.log().partition(f"This is failure {response.json()['error']['failure_id']}")[2]
+    assert f"in {reducer}\n" in report.partition("This is failure")[0]
+    assert server.log()[logged:].count(f"in {reducer}\n") <= 1
 
     error = server.admin.post(f"/v1/call/{reducer}").json()["error"]
     assert "secret" in error["message"]

@@ -155,7 +155,7 @@ test("an event comes once, in order, to those who may see it", async () => {
 test("a crash tells a player nothing of its cause", async () => {
   const error = await (await join()).reducers.crash({}).catch((error) => error);
   assert.ok(error instanceof InternalError);
-  assert.equal(error.message, "reducer_failed: The request failed on the server. Its log has the cause.");
+  assert.match(error.message, /^reducer_failed: The request failed on the server\. Its log has the cause\. This is failure \w{12}\.$/);
 });
 
 test("the SDK works over version 2 too", async () => {
