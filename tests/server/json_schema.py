@@ -32,6 +32,7 @@ def is_valid(value, schema, document):
         "minimum": (int | float, lambda low: value >= low),
         "maximum": (int | float, lambda high: value <= high),
         "pattern": (str, lambda pattern: re.search(pattern, value)),
+        "maxLength": (str, lambda count: len(value) <= count),
         "items": (list, lambda inner: all(fits(item, inner) for item in value)),
         "prefixItems": (list, lambda inners: all(map(fits, value, inners))),
         "minItems": (list, lambda count: len(value) >= count),

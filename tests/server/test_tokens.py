@@ -20,7 +20,7 @@ def test_the_secrets_are_made_once_and_for_the_owner_only(tmp_path):
     identity, token = Tokens(Files(), tmp_path).issue()
     admin = read_admin_token(tmp_path)
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()}
-    assert modes == {"admin.token": 0o600, "signing.key": 0o600}
+    assert modes == {"access.lock": 0o600, "admin.token": 0o600, "signing.key": 0o600}
     later = Tokens(Files(), tmp_path)
     assert later.caller(token.encode()).identity == identity
     assert later.caller(admin.encode()).admin

@@ -10,7 +10,7 @@ class Position(ws.Component, public=True, spatial=("x", "z")):
     z: float = 0.0
 
 
-class Brain(ws.Component):
+class Brain(ws.Component, read_by="seer"):
     text: str = ""
 
 
@@ -30,7 +30,7 @@ class Chat(ws.Table, visible_to=ws.Members(Member, on="party")):
     id: Annotated[ws.u64, ws.AutoIncrement] = 0
 
 
-class Trade(ws.Table, visible_to=("seller", "buyer")):
+class Trade(ws.Table, visible_to=("seller", "buyer"), read_by=("seer", "warden")):
     seller: ws.Identity
     buyer: ws.Identity | None
     text: Annotated[str, ws.Unique]
@@ -60,6 +60,7 @@ class Beacon(
     ws.Component,
     spatial=("x", "z"),
     space="floor",
+    read_by="warden",
     public="owner",
     visible_to=("spies", ws.Members(Enlisted, on=("squad", "number"))),
 ):
@@ -75,11 +76,11 @@ class Rang(ws.Event, public=True):
     text: str
 
 
-class Plotted(ws.Event):
+class Plotted(ws.Event, read_by="seer"):
     text: str
 
 
-class Said(ws.Event, visible_to=ws.Members(Member, on="party")):
+class Said(ws.Event, visible_to=ws.Members(Member, on="party"), read_by="warden"):
     party: int
     text: str
 

@@ -20,6 +20,13 @@ KEYS = {
     "letter": ("box", "slot"),
     "throne": (),
 }
+READS = {
+    "seer": {"brain", "trade", "plotted"},
+    "warden": {"beacon", "trade", "said"},
+    "analytics": {*COMPONENTS, *KEYS, "plotted", "said", "whispered"},
+    "backup": set(),
+}
+"""By role, the classes of which it sees every row."""
 
 
 class Model:
@@ -28,6 +35,10 @@ class Model:
         self.owners = {row["entity_id"]: row["owner"] for row in self.all["entities"]}
 
     def who_sees(self, table, row):
+        found = self.players_who_see(table, row)
+        return found | {role for role, tables in READS.items() if table in tables or None in found}
+
+    def players_who_see(self, table, row):
         owner = self.owners.get(row.get("entity_id"))
         match table:
             case "position" | "rang":
@@ -88,6 +99,12 @@ def same(found, expected):
 
 
 def check_tables(reader, model, who, pick):
+    for table in ("brain", "enlisted"):
+        if table in READS.get(who, ()):
+            assert same(reader.sql(f"from {table}").to_pylist(), model.all[table])
+        else:
+            with pytest.raises(ws.NotFound):
+                reader.sql(f"from {table}")
     for table, key in KEYS.items() if who else [("position", ("entity_id",))]:
         seen = model.rows(table, who)
         assert same(reader.sql(f"from {table}").to_pylist(), seen), table
@@ -169,8 +186,8 @@ def test_every_path_follows_the_rules(seed, tmp_path, monkeypatch):
                 zip(*world.sql("select entity_id, parent from entity_parents").to_pydict().values(), strict=True)
             )
             recent = world.sql("select sequence from events").column(0).to_pylist()
-            for who in (*PLAYERS, None):
-                reader = world.as_caller(who)
+            for who in (*PLAYERS, None, *list(READS)[(seed + step) % 2 :: 2]):
+                reader = world.as_role(who) if who in READS else world.as_caller(who)
                 check_tables(reader, model, who, pick)
                 check_entities(reader, model, who, pick, parents)
                 check_events(reader, events, who, pick, recent)

@@ -21,6 +21,7 @@ MARKER = "xyzzy"
 TABLES = ("purse", "beacon", "member", "chat", "trade", "letter", "throne")
 PRIVATE_NAMES = ("brain", "enlisted", "plotted", "game:ghost")
 HIDDEN, ROCK = 1, 2
+NOT_ANALYTICS = re.compile("query_table|repeat_offer")
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def live(*requests):
     return f"WS {requests}", ask
 
 
-# Each gives the marker to the admin, and to the player who planted it.
+# Each gives the marker to the admin, to analytics, and to the player who planted it.
 PATHS = dict(
     [
         *(sql(f"from {table}") for table in (*TABLES, "entities", "events")),
@@ -84,7 +85,7 @@ PATHS = dict(
         live({"area": {"components": ["beacon", "entities"], "follow": HIDDEN, "radius": 9}}),
     ]
 )
-# Each gives it to the admin alone.
+# Each gives it to no player.
 ADMIN_PATHS = dict(
     [
         sql("from brain"),
@@ -129,6 +130,9 @@ def served(folder):
         found = {"no token": visitor(None), "admin": visitor((folder / "data/admin.token").read_text().strip())}
         for name in ("planter", "stranger"):
             found[name] = visitor(found["no token"].http.post("/v1/identity").json()["token"])
+        for role in ("analytics", "backup"):
+            made = found["admin"].http.post("/v1/tokens", json={"name": role, "role": role})
+            found[role] = visitor(made.json()["token"])
         plant(**{name: found[name].http for name in ("admin", "planter", "stranger")})
         yield found
 
@@ -148,7 +152,9 @@ def test_the_marker_reaches_only_its_audience(request, path):
     visitors = request.getfixturevalue("live_visitors" if path.startswith("WS") else "visitors")
     ask = PATHS.get(path) or ADMIN_PATHS[path]
     told = {name for name, visitor in visitors.items() if MARKER in ask(visitor)}
-    assert told == ({"admin", "planter"} if path in PATHS else {"admin"})
+    assert told == {"admin"} | ({"planter"} if path in PATHS else set()) | (
+        set() if NOT_ANALYTICS.search(path) else {"analytics"}
+    )
 
 
 @pytest.mark.parametrize(
@@ -163,8 +169,11 @@ def test_the_marker_reaches_only_its_audience(request, path):
         sql("from information_schema.columns"),
     ],
 )
-def test_private_names_reach_only_the_admin(visitors, path, ask):
-    assert {name for name, each in visitors.items() if any(map(ask(each).__contains__, PRIVATE_NAMES))} == {"admin"}
+def test_private_names_reach_only_the_admin_and_analytics(visitors, path, ask):
+    assert {name for name, each in visitors.items() if any(map(ask(each).__contains__, PRIVATE_NAMES))} == {
+        "admin",
+        "analytics",
+    }
 
 
 def test_a_stranger_cannot_count_or_place_what_is_hidden(visitors):
@@ -197,8 +206,8 @@ def test_a_strangers_subscriptions_tell_nothing_of_what_is_hidden_as_it_changes(
         }
         assert MARKER in str(clients["planter"].ask(call(0, "plant", text=f"{MARKER}3")))
         later = {name: client.ask(subscribe(99, "from position")) for name, client in clients.items()}
-        assert guessed == {"admin", "planter"}
-        assert {name for name, messages in later.items() if MARKER in str(messages)} == {"admin"}
+        assert guessed == {"admin", "analytics", "planter"}
+        assert {name for name, messages in later.items() if MARKER in str(messages)} == {"admin", "analytics"}
 
 
 def test_explain_counts_only_the_callers_rows(visitors):

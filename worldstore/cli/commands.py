@@ -13,7 +13,15 @@ import msgspec
 import typer
 from typer import Argument, BadParameter, Option
 
-from worldstore.cli import archetype_view, archive_commands, history_commands, inputs, migrate_command, views
+from worldstore.cli import (
+    access_commands,
+    archetype_view,
+    archive_commands,
+    history_commands,
+    inputs,
+    migrate_command,
+    views,
+)
 from worldstore.cli.connecting import Connection, connect, given_token
 from worldstore.cli.generate_command import generate
 from worldstore.cli.log_formats import LogFormat, LogLevel
@@ -238,6 +246,10 @@ def log(
 
 app.command()(subscribe)
 app.command()(replay)
+app.add_typer(access_commands.tokens, name="token")
+app.command()(access_commands.ban)
+app.command()(access_commands.unban)
+app.command()(access_commands.bans)
 app.add_typer(history_commands.snapshot, name="snapshot")
 app.command()(history_commands.restore)
 app.command()(history_commands.verify)

@@ -9,8 +9,10 @@ from typing import Any, Self
 import msgspec
 
 from worldstore.cli.reporting import world_prints_to_stderr
+from worldstore.declare.roles import ANALYTICS, BACKUP
 from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.history import Moment, Progress
+from worldstore.server.failures import KeysPending
 from worldstore.server.history_desk import HistoryDesk
 from worldstore.storage.files import CHUNK_BYTES, Files
 from worldstore.world.gateway import Gateway, check_admin
@@ -48,14 +50,32 @@ class Local:
         return msgspec.json.encode(self._gateway.access(self._caller()).entity(id))
 
     def log(self, after: int | None, limit: int) -> bytes:
-        check_admin(self._caller(), "read the log")
+        check_admin(self._caller(), "read the log", ANALYTICS)
         return msgspec.json.encode(self._gateway.world.log(after=after, limit=limit))
+
+    def tokens(self) -> bytes:
+        return msgspec.json.encode({"tokens": self._as_admin().tokens.list()})
+
+    def create_token(self, name: str, role: str) -> bytes:
+        return msgspec.json.encode(self._as_admin().tokens.create(name, role))
+
+    def revoke_token(self, name: str) -> bytes:
+        return msgspec.json.encode(self._as_admin().tokens.revoke(name))
+
+    def bans(self) -> bytes:
+        return msgspec.json.encode({"bans": self._as_admin().bans.list()})
+
+    def ban(self, identity: str, reason: str) -> bytes:
+        return msgspec.json.encode(self._as_admin().bans.add(identity, reason))
+
+    def unban(self, identity: str) -> bytes:
+        return msgspec.json.encode(self._as_admin().bans.remove(identity))
 
     def snapshots(self) -> bytes:
         return msgspec.json.encode(self._desk().snapshots())
 
     def delete_snapshot(self, name: str) -> bytes:
-        return msgspec.json.encode(self._desk().delete_snapshot(name))
+        return msgspec.json.encode(self._desk().delete_snapshot(self._caller(), name))
 
     def download(self, name: str, write: Callable[[bytes], object]) -> None:
         with self._desk().open_snapshot(name) as file:
@@ -63,19 +83,23 @@ class Local:
                 write(chunk)
 
     def run_job(self, request: dict[str, Any], progress: Progress) -> dict[str, Any]:
-        return self._desk().plan(request)(progress)
+        return self._desk().plan(self._caller(), request)(progress)
 
     def restore_file(self, file: Path, progress: Progress) -> dict[str, Any]:
         """No route does this, since no request may name a path."""
-        check_admin(self._caller(), "use snapshots and jobs")
+        check_admin(self._caller(), "restore the world")
         return asdict(self._gateway.history.restore(file, None, progress))
 
     def restore_shipped(self, source: str, to: Moment | None, progress: Progress) -> dict[str, Any]:
-        check_admin(self._caller(), "use snapshots and jobs")
+        check_admin(self._caller(), "restore the world")
         return asdict(self._gateway.history.restore_shipped(source, to, progress))
 
+    def _as_admin(self) -> World:
+        check_admin(self._caller(), "manage tokens and bans")
+        return self._gateway.world
+
     def _desk(self) -> HistoryDesk:
-        check_admin(self._caller(), "use snapshots and jobs")
+        check_admin(self._caller(), "use snapshots and jobs", BACKUP)
         return HistoryDesk(self._gateway)
 
     def _caller(self) -> Caller:
@@ -83,4 +107,10 @@ class Local:
             return ADMIN_CALLER
         from worldstore.server.tokens import Tokens
 
-        return Tokens(Files(), self._gateway.data_folder).caller(self._token.strip().encode(errors="replace"))
+        gateway, token = self._gateway, self._token.strip().encode(errors="replace")
+        tokens = Tokens(Files(), gateway.data_folder, gateway.registry, gateway.config.oidc)
+        try:
+            return tokens.caller(token)
+        except KeysPending as pending:
+            pending.fetched.result()
+            return tokens.caller(token, fetch=False)

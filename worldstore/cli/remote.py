@@ -12,8 +12,10 @@ import msgspec
 
 from worldstore.cli.reporting import Refusal
 from worldstore.cli.terminal import warn
+from worldstore.declare.identity import Identity
 from worldstore.errors import Error, NotFound, Unauthorized, UsageError, quote
 from worldstore.history import Progress
+from worldstore.world.admission import check_token_name
 
 CONNECT_SECONDS = 10
 """There is no limit on the reply: a call may be slow, and giving up would not undo it."""
@@ -65,6 +67,26 @@ class Remote:
     def log(self, after: int | None, limit: int) -> bytes:
         parameters = {"limit": limit} if after is None else {"after": after, "limit": limit}
         return self._send(self._client.build_request("GET", "/v1/log", params=parameters))
+
+    def tokens(self) -> bytes:
+        return self._send(self._client.build_request("GET", "/v1/tokens"), "tokens")
+
+    def create_token(self, name: str, role: str) -> bytes:
+        return self._post("/v1/tokens", {"name": name, "role": role}, {}, "token")
+
+    def revoke_token(self, name: str) -> bytes:
+        return self._send(
+            self._client.build_request("DELETE", f"/v1/tokens/{_segment(check_token_name(name))}"), "revoked"
+        )
+
+    def bans(self) -> bytes:
+        return self._send(self._client.build_request("GET", "/v1/bans"), "bans")
+
+    def ban(self, identity: str, reason: str) -> bytes:
+        return self._post("/v1/bans", {"identity": identity, "reason": reason}, {}, "identity")
+
+    def unban(self, identity: str) -> bytes:
+        return self._send(self._client.build_request("DELETE", f"/v1/bans/{Identity(identity)}"), "unbanned")
 
     def snapshots(self) -> bytes:
         return self._send(self._client.build_request("GET", "/v1/snapshots"), "snapshots")

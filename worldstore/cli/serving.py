@@ -13,6 +13,7 @@ from worldstore.errors import Error, InvalidModels, InvalidWorld
 from worldstore.server import serve
 from worldstore.server.tokens import ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, read_admin_token
 from worldstore.spacetime.adapter import Spacetime
+from worldstore.storage.registry import access_folder
 from worldstore.world.gateway import Gateway
 
 
@@ -27,7 +28,7 @@ def serve_folder(
     log_format: LogFormat,
 ) -> None:
     folder = data_folder(world_folder, data)
-    token_file = None if os.environ.get(ADMIN_TOKEN_VARIABLE, "").strip() else folder / ADMIN_TOKEN_FILE
+    token_file = None if os.environ.get(ADMIN_TOKEN_VARIABLE, "").strip() else access_folder(folder) / ADMIN_TOKEN_FILE
     with open_world(world_folder, folder, quiet=log_format is LogFormat.json) as world:
         schema = world.schema()
         spawn = suggestions.working_spawn(world, schema)

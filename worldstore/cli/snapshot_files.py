@@ -14,6 +14,7 @@ from worldstore.history import Moment, Progress
 from worldstore.history.shipped import shipped_snapshot
 from worldstore.history.snapshots import FOLDER, SUFFIX
 from worldstore.storage.files import Files, write_atomically
+from worldstore.storage.registry import Registry
 from worldstore.storage.snapshot_file import Label, verify_snapshot
 
 
@@ -55,7 +56,7 @@ def restore_file(connection: Connection, file: Path, data: Path, progress: Progr
     """A server takes only names, so it finds a copy among its snapshots."""
     if isinstance(connection, Local):
         return connection.restore_file(file, progress)
-    connection.snapshots()  # Whoever may not restore is refused before anything is copied.
+    connection.bans()  # Whoever may not restore is refused before anything is copied.
     progress("Copying the snapshot", 0)
     files = Files()
     name = f"imported-{files.sha256(file)[:12]}"
@@ -78,6 +79,8 @@ def restore_shipped(
     """A server takes no URI from a request, so it is given the state as a snapshot."""
     if isinstance(connection, Local):
         return connection.restore_shipped(source, to, progress)
-    connection.snapshots()  # Whoever may not restore is refused before anything is downloaded.
+    connection.bans()  # Whoever may not restore is refused before anything is downloaded.
     with tempfile.TemporaryDirectory(prefix="worldstore-") as scratch:
-        return restore_file(connection, shipped_snapshot(source, to, Path(scratch), progress), data, progress)
+        return restore_file(
+            connection, shipped_snapshot(source, to, Path(scratch), Registry(Files(), data), progress), data, progress
+        )

@@ -38,7 +38,7 @@ def show_log(body: bytes) -> None:
         [
             entry["tx"],
             entry["time"],
-            "admin" if entry["caller"] == str(ADMIN) else entry["caller"],
+            "admin" if entry["caller"] == str(ADMIN) else entry.get("token", entry["caller"]),
             entry["reducer"],
             ", ".join(f"{table} {count}" for table, count in entry["changed"].items()),
             "(not kept)" if entry["arguments"] is None else entry["arguments"],

@@ -6,9 +6,11 @@ import tomllib
 import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import PydanticCustomError
 
 from worldstore.declare.regions import Area, RegionConfig, map_problems
 from worldstore.errors import Diagnostic, InvalidWorld, quote, suggest
@@ -86,7 +88,37 @@ class Limits(_Section):
     identities_per_second: Annotated[float, Field(gt=0, le=10**9)] = 100
     queries_per_client: Count = 64
     anonymous_reads: bool = True
+    anonymous_identities: bool = True
     cors_origins: list[str] = []
+
+
+def is_loopback(url: str) -> bool:
+    return bool(re.fullmatch(r"localhost|127(\.[0-9]+){3}|::1", urlsplit(url).hostname or ""))
+
+
+def _check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if not parts.hostname or not (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(url))):
+        raise PydanticCustomError("invalid_url", "Input should be an https:// address, or an http:// one on loopback")
+    return url
+
+
+_Url = Annotated[str, AfterValidator(_check_url)]
+
+
+class Issuer(_Section):
+    issuer: _Url
+    audience: Annotated[str, Field(min_length=1)]
+    jwks_url: _Url | None = None
+    leeway_seconds: Annotated[float, Field(ge=0, le=600)] = 30
+    refresh_seconds: Annotated[float, Field(gt=0, le=43_200)] = 300
+    retry_seconds: Annotated[float, Field(gt=0, le=3600)] = 10
+
+
+def _check_distinct(issuers: list[Issuer]) -> list[Issuer]:
+    if len({each.issuer for each in issuers}) < len(issuers):
+        raise PydanticCustomError("repeated_issuer", "Input should name each issuer once")
+    return issuers
 
 
 class Config(_Section):
@@ -100,6 +132,7 @@ class Config(_Section):
     storage: StorageConfig = StorageConfig()
     history: HistoryConfig = HistoryConfig()
     limits: Limits = Limits()
+    oidc: Annotated[list[Issuer], Field(max_length=16), AfterValidator(_check_distinct)] = []
     regions: list[RegionConfig] = []
 
     @property
@@ -157,9 +190,14 @@ def _diagnose(detail: Mapping[str, Any], path: Path | None, text: str) -> Diagno
     *tables, key = map(str, detail["loc"])
     if detail["type"] == "extra_forbidden":
         section: Any = Config.model_fields[tables[0]].annotation if tables else Config
+        section = next(iter(get_args(section)), section)  # of a list of tables
         if tables[:1] == ["regions"]:
             section = Area if "areas" in tables else RegionConfig
         code, message, repair = "unknown_setting", "There is no such setting.", suggest(key, section.model_fields)
+    elif detail["type"] == "missing":
+        code, message, repair = "invalid_setting", "The setting is needed.", None
+    elif (key, detail["type"]) == ("oidc", "list_type"):
+        code, message, repair = "invalid_setting", "It is a list of tables.", "Start each issuer with [[oidc]]."
     else:
         problem = "Input should be a table" if detail["type"] == "model_type" else detail["msg"]
         code, message, repair = "invalid_setting", f"{problem}, not {quote(detail['input'])}.", None

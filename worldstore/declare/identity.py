@@ -31,3 +31,19 @@ class Identity(str):
 
 ADMIN = Identity(bytes(32))
 """The identity of the admin token, of embedded calls and of `on_init` hooks."""
+
+# A service token's identity spells its name: "tok:", four random bytes, and the name padded with zeros. So whatever
+# records a caller also names the token, for good, with no look-up and no cost to a commit.
+TOKEN_NAME_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,23}")
+TOKEN_IDENTITY_PATTERN = re.compile(r"^746f6b3a.{8}((?:[2-7][0-9a-f])+)(?:00)*$")
+
+
+def token_identity(name: str, salt: bytes) -> Identity:
+    """The four bytes of `salt` tell apart the tokens that have had one name."""
+    return Identity(b"tok:" + salt + name.encode().ljust(24, b"\0"))
+
+
+def token_name(identity: str) -> str | None:
+    """`None` unless the identity is a service token's."""
+    found = TOKEN_IDENTITY_PATTERN.match(identity)
+    return bytes.fromhex(found[1]).decode() if found else None

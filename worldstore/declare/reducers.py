@@ -1,6 +1,6 @@
 """The decorators for a world's functions. Each marks the function and returns it, so it stays a plain function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, overload
 
@@ -46,12 +46,14 @@ def _mark(function: Function, role: Role) -> Function:
 @overload
 def reducer(function: Function, /) -> Function: ...
 @overload
-def reducer(*, public: bool = ..., history: bool = ..., name: str = ...) -> Callable[[Function], Function]: ...
+def reducer(
+    *, public: bool = ..., allow: str | Collection[str] = ..., history: bool = ..., name: str = ...
+) -> Callable[[Function], Function]: ...
 def reducer(function: Any = None, /, **options: Any) -> Any:
     """Make `function(tx, ...)` callable as a transaction.
 
-    `public=True` lets any identity call it, and not only the admin. `history=False` keeps its arguments out of the
-    log. `name` replaces the function's name.
+    `public=True` lets any identity call it, and not only the admin. `allow` opens it to the service tokens of a role,
+    or of several. `history=False` keeps its arguments out of the log. `name` replaces the function's name.
     """
     if function is None:
         return lambda function: _mark(function, Role("reducer", options))

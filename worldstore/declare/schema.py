@@ -73,6 +73,8 @@ class TableSchema:
     public: bool = False
     """Whether everyone sees every row."""
     audience: Audience | None = None
+    read_by: frozenset[str] = frozenset()
+    """The roles that see every row."""
     logs_updates: bool = True
     """False for `durability="checkpoint"`."""
     history: bool = True

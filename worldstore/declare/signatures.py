@@ -11,12 +11,13 @@ from worldstore.declare import types as t
 from worldstore.declare.annotations import BadAnnotation, Reader, wrong_renames
 from worldstore.declare.lazy_annotations import signature_of
 from worldstore.declare.problems import Problems
+from worldstore.declare.roles import BUILTIN_ROLES, granted
 from worldstore.declare.table_builder import wrong_default
 from worldstore.declare.values import same
 from worldstore.errors import quote, suggest
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]{0,99}")
-_OPTIONS = {"public": bool, "history": bool, "name": str}
+_OPTIONS = {"public": bool, "history": bool, "name": str, "allow": object}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,11 @@ class ReducerSchema:
     """`None` for `-> None`. `AnyType` if there is no annotation, or one outside the type model."""
     public: bool = False
     history: bool = True
+    allow: frozenset[str] = frozenset()
+
+    def is_open_to(self, rank: str | bool) -> bool:
+        """`rank` is a role, or else whether the caller is the admin. A built-in role is not given what is public."""
+        return rank is True or rank in self.allow or (self.public and rank not in BUILTIN_ROLES)
 
     @property
     def description(self) -> str:
@@ -52,7 +58,7 @@ def describe_function(
     for option, value in options.items():
         if option not in _OPTIONS:
             problems.add(function, "unknown_option", f"A reducer has no option {option!r}.", suggest(option, _OPTIONS))
-        elif type(value) is not _OPTIONS[option]:
+        elif _OPTIONS[option] not in (type(value), object):
             message = f"{option} must be a {_OPTIONS[option].__name__}, not {quote(value)}."
             problems.add(function, "invalid_option", message)
     name = str(options.get("name", function.__name__))
@@ -72,7 +78,10 @@ def describe_function(
         problems.add(function, "invalid_option", problem, field=parameter)
     result = _result(signature.return_annotation, reader, scope)
     public, history = options.get("public", False), options.get("history", True)
-    return ReducerSchema(name, function, tuple(filter(None, fields)), result, public, history)
+    allow = frozenset[str]()
+    if "allow" in options:
+        allow = granted("allow", options["allow"], public is True, partial(problems.add, function))
+    return ReducerSchema(name, function, tuple(filter(None, fields)), result, public, history, allow)
 
 
 def check_synchronous(function: Callable[..., Any], problems: Problems) -> None:

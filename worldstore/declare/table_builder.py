@@ -14,13 +14,14 @@ from worldstore.declare.annotations import BadAnnotation, Reader, is_name, wrong
 from worldstore.declare.config import Config
 from worldstore.declare.marks import AutoIncrement, Bind, Index, OnDelete, Unique, former_names
 from worldstore.declare.problems import Problems
+from worldstore.declare.roles import granted
 from worldstore.declare.schema import IndexSchema, Kind, SpatialSchema, TableSchema
 from worldstore.errors import quote, suggest
 
 KEY_PATTERN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*:[A-Za-z0-9_][A-Za-z0-9_./-]*")
 MAX_FIELDS = 1000
 
-_INDEXED = ("public", "indexes", "unique")
+_INDEXED = ("public", "read_by", "indexes", "unique")
 _STORED = ("visible_to", "history", "renamed_from")
 _KINDS: dict[type[rows.Row], tuple[Kind, tuple[str, ...]]] = {
     rows.Component: (
@@ -28,9 +29,9 @@ _KINDS: dict[type[rows.Row], tuple[Kind, tuple[str, ...]]] = {
         (*_INDEXED, "key", "spatial", "space", "requires", "forbids", "durability", *_STORED),
     ),
     rows.Table: ("table", (*_INDEXED, "primary_key", *_STORED)),
-    rows.Singleton: ("singleton", ("public", *_STORED)),
+    rows.Singleton: ("singleton", ("public", "read_by", *_STORED)),
     rows.StaticTable: ("static", (*_INDEXED, "source")),
-    rows.Event: ("event", ("public", "visible_to", "history")),
+    rows.Event: ("event", ("public", "read_by", "visible_to", "history")),
 }
 TABLE_BASES = tuple(_KINDS)
 _VALUES = (
@@ -80,6 +81,7 @@ class TableBuilder:
             indexes=self._indexes(primary_key),
             spatial=self._spatial(),
             public=self._choice("public", False, True, "owner") is True,
+            read_by=self._read_by(),
             logs_updates=self._choice("durability", "log", "checkpoint") == "log",
             history=self._choice("history", True, False),
             requires=self._components("requires"),
@@ -97,6 +99,11 @@ class TableBuilder:
     def _report(self, code: str, message: str, repair: str | None = None, field: str | None = None) -> None:
         if field not in self._untyped:
             self._problems.add(self._cls, code, message, repair, field=field)
+
+    def _read_by(self) -> frozenset[str]:
+        if "read_by" not in self._options:
+            return frozenset()
+        return granted("read_by", self._options["read_by"], self._options.get("public") is True, self._report)
 
     def _check_class(self) -> None:
         if len(bases := [f"ws.{base.__name__}" for base in TABLE_BASES if issubclass(self._cls, base)]) > 1:

@@ -1,6 +1,6 @@
 """Who is online, and the one entity of each identity."""
 
-from worldstore.declare.identity import ADMIN
+from worldstore.declare.identity import ADMIN, token_name
 from worldstore.engine import away, reviving, spawning
 from worldstore.engine.references import is_despawned
 from worldstore.engine.spawn_request import Request
@@ -26,7 +26,11 @@ def find(work: WriteSet, identity: str) -> int | None:
 
 def get(work: WriteSet, identity: str) -> int:
     """The caller's own entity is made, or revived, if need be."""
-    if identity == work.caller.identity != ADMIN and work.module.config.player_archetype is not None:
+    if (
+        identity == work.caller.identity != ADMIN
+        and work.module.config.player_archetype is not None
+        and not work.caller.role
+    ):
         return bring_in(work, identity)
     if (entity := find(work, identity)) is not None:
         return entity
@@ -41,6 +45,8 @@ def check_can_play(work: WriteSet, identity: str) -> None:
         raise NotFound("no_player_archetype", "This world has no players.", "Set player_archetype in world.toml.")
     if identity == ADMIN:
         raise NotFound("unknown_player", "The admin is no player.", "Call as an identity, or name one.")
+    if token_name(identity) is not None:
+        raise NotFound("unknown_player", "A service token is no player.", "Call as an identity, or name one.")
 
 
 def bring_in(work: WriteSet, identity: str) -> int:

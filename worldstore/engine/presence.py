@@ -19,7 +19,7 @@ from worldstore.storage.failure_files import Kind
 from worldstore.storage.state import State
 
 NO_CONNECTION = 0
-"""What the admin gets, who is no player."""
+"""What the admin and a service token get, who are no players."""
 _COUNTER = "connection"
 
 logger = logging.getLogger("worldstore")
@@ -29,7 +29,7 @@ def connect(engine: Engine, caller: Caller) -> int:
     """Gives the connection's id. To refuse, it raises the hook's `Error`, and has changed nothing."""
     if caller.identity is None:
         raise Unauthorized("missing_token", "Connecting needs an identity.")
-    if caller.admin:
+    if caller.admin or caller.role is not None:
         return NO_CONNECTION
     ids: list[int] = []
     run = Run("connect", "on_connect", {})

@@ -151,7 +151,9 @@ def find_reducer(work: WriteSet, target: Any) -> Reducer:
     if found is None or target not in (found.name, found.function):
         found = next((reducer for reducer in reducers.values() if reducer.function is target), None)
     if found is None:
-        raise unknown("reducer", target, (name for name in reducers if work.caller.admin or reducers[name].public))
+        raise unknown(
+            "reducer", target, (name for name in reducers if reducers[name].schema.is_open_to(work.caller.rank))
+        )
     return found
 
 

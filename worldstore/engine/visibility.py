@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from worldstore.declare import types as t
 from worldstore.declare.arrow_form import Array
+from worldstore.declare.roles import ANALYTICS
 from worldstore.declare.schema import Membership, TableSchema
 from worldstore.engine.caller import Caller
 from worldstore.engine.write_set import WriteSet
@@ -14,18 +15,18 @@ from worldstore.tables.table import Table
 
 
 def sees_all(caller: Caller, schema: TableSchema) -> bool:
-    return caller.admin or schema.public
+    return caller.admin or schema.public or caller.role in schema.read_by or caller.role == ANALYTICS
 
 
 def knows_of(caller: Caller, schema: TableSchema) -> bool:
     """Whether the table exists for the caller, who may yet see none of its rows."""
-    return caller.admin or schema.public or (schema.audience is not None and caller.identity is not None)
+    return sees_all(caller, schema) or (schema.audience is not None and caller.identity is not None)
 
 
 def sees(work: WriteSet, caller: Caller, schema: TableSchema, key: t.Cell, cells: t.Cells) -> bool:
     audience, identity = schema.audience, caller.identity
-    if caller.admin or schema.public or audience is None or identity is None:
-        return sees_all(caller, schema)
+    if (whole := sees_all(caller, schema)) or audience is None or identity is None:
+        return whole
     return (
         (audience.owner and work.read(work.owners, key) == (identity,))
         or any(identity in _identities(cells[at]) for at in audience.fields)
@@ -107,7 +108,7 @@ class EventSight:
     """Which events one caller sees. It keeps nothing of the state, so it can be used once the lock is given up.
 
     The kind must exist for the caller now. Then an event with an audience is seen by that audience, whatever its class
-    has since become, and one without is seen if its class is public.
+    has since become, and one without is seen if its class is public. A role sees every event of a kind that it reads.
     """
 
     def __init__(self, work: WriteSet, caller: Caller) -> None:
@@ -115,9 +116,10 @@ class EventSight:
         schemas = [codec.schema for codec in work.event_codecs.values()]
         self.kinds = {schema.name for schema in schemas if knows_of(caller, schema)}
         self._public = {schema.name for schema in schemas if schema.public}
+        self._granted = {each.name for each in schemas if caller.role == ANALYTICS or caller.role in each.read_by}
 
     def sees(self, kind: str, audience: tuple[str, ...] | None) -> bool:
-        if self._caller.admin:
+        if self._caller.admin or kind in self._granted:
             return True
         return kind in self._public if audience is None else kind in self.kinds and self._caller.identity in audience
 
@@ -134,7 +136,8 @@ class EventSight:
         if self._caller.identity is not None:
             named = pc.equal(audiences.flatten(), str(self._caller.identity))
             addressed[pc.list_parent_indices(audiences).filter(named).to_numpy()] = True
-        return np.where(np.asarray(audiences.is_null()), among(self._public), addressed & among(self.kinds))
+        seen = np.where(np.asarray(audiences.is_null()), among(self._public), addressed & among(self.kinds))
+        return seen | among(self._granted) if self._granted else seen
 
 
 def _identities(cell: t.Cell) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from worldstore.declare import arrow_form
 from worldstore.declare import types as t
+from worldstore.declare.identity import TOKEN_IDENTITY_PATTERN
 from worldstore.declare.reflection import reflected_table
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.stored import StoredTable
@@ -133,6 +134,12 @@ def by_todays_name(eras: Iterable[Era], today: Today) -> dict[str, list[list[Era
             shape = changes_schema(reflected_table(era.table)), frozenset(columns.items())
             found.setdefault(name, {}).setdefault(shape, []).append(era)
     return {name: list(groups.values()) for name, groups in found.items()}
+
+
+def transactions_query(source: str) -> str:
+    """With `token`, which is `token_name` of the caller."""
+    name = f"decode(unhex(regexp_extract(caller, {literal(TOKEN_IDENTITY_PATTERN.pattern)}, 1)))"
+    return f"select *, nullif({name}, '') as token from ({with_json(source, 'arguments')})"
 
 
 def with_json(source: str, column: str) -> str:

@@ -13,6 +13,7 @@ import pyarrow.fs
 
 from worldstore.declare import types as t
 from worldstore.declare.reflection import reflected_table
+from worldstore.declare.roles import ANALYTICS
 from worldstore.engine.caller import ADMIN_CALLER, ANONYMOUS, Caller
 from worldstore.engine.engine import Engine
 from worldstore.history import change_views
@@ -29,6 +30,7 @@ from worldstore.sql.bounds import Filter
 from worldstore.sql.queries import Params
 from worldstore.sql.relations import Events, Pinned, Pins, Relation
 from worldstore.sql.tree import fold
+from worldstore.sql.visibility import any_token
 from worldstore.tables.table import Table
 
 if TYPE_CHECKING:
@@ -67,7 +69,7 @@ class _Files:
 
 
 class HistorySql(SqlEngine):
-    """For the admin only."""
+    """For the admin and the analytics role."""
 
     _keeps_connections = False
 
@@ -82,14 +84,15 @@ class HistorySql(SqlEngine):
 
     def _find_relations(self) -> dict[Caller, dict[str, Relation]]:
         relations = super()._find_relations()
-        return relations | {ADMIN_CALLER: relations[ADMIN_CALLER] | self._history_relations()}
+        past = self._history_relations()
+        return relations | {role: relations[role] | past for role in (ADMIN_CALLER, any_token(ANALYTICS))}
 
     def _history_relations(self) -> dict[str, Relation]:
         with timeline_of(self._engine) as timeline:
             self._chapters(timeline, timeline.last_tx)  # A table that is no longer declared has changes too.
         relations: list[Relation] = [_AllEvents(with_audience=True)]
         head: dict[str, t.Type] = {"tx": t.U64, "time": t.TimeType()}
-        relations.append(_FromFiles("transactions", dict.fromkeys(TRANSACTIONS.names, _TEXT) | head))
+        relations.append(_FromFiles("transactions", dict.fromkeys([*TRANSACTIONS.names, "token"], _TEXT) | head))
         for name, groups in self._groups()[0].items():
             table = reflected_table(groups[0][0].table)
             known = dict(
@@ -134,7 +137,7 @@ class HistorySql(SqlEngine):
         if name == "transactions":
             files = [chapter.by_table[TRANSACTIONS_FILE] for chapter in chapters]
             connection.register("_transactions", _dataset(files, TRANSACTIONS))
-            return change_views.with_json("_transactions", "arguments")
+            return change_views.transactions_query("_transactions")
         by_name, migrations = self._groups()
         sources = []
         for number, eras in enumerate(by_name[name.removesuffix(change_views.SUFFIX)]):

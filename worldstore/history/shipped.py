@@ -5,6 +5,7 @@
 | `log/<first tx>-<last tx>-<salt>.log` | A closed segment. The salt tells apart two copies of a world |
 | `snapshots/timed-<tx>.duckdb` | A timed snapshot |
 | `checkpoints/`, `bases/`, `events/` | Files as the data folder has them |
+| `bans` | The bans, if there have been any |
 """
 
 import logging
@@ -25,9 +26,11 @@ from worldstore.storage import checkpoint, segment, snapshot_file
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.files import Files
 from worldstore.storage.recovery import Recovery
+from worldstore.storage.registry import Registry
 from worldstore.storage.state import State, StateMaker
 
 FOLDERS = ("events", "bases", "checkpoints", "log", "snapshots")
+BANS = "bans"
 
 _WORLD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SEGMENT = re.compile(r"([0-9]{20})-([0-9]{20})-[0-9a-f]{8}\.log")
@@ -77,6 +80,11 @@ class Shipped:
         with path.open("wb") as file:
             file.writelines(self.store.chunks(self.prefix + name))
         return path
+
+    def give_bans(self, registry: Registry) -> None:
+        """The latest ones, whatever moment is restored."""
+        if (data := self.store.read(self.prefix + BANS)) is not None:
+            registry.merge_shipped(Path(self.prefix + BANS), data)
 
     def download_events(self, data: Path) -> EventFiles:
         """Into a scratch data folder. A damaged file is left out, as it must not keep a world from being restored."""
@@ -176,12 +184,13 @@ def _download_start(shipped: Shipped, wanted: int | datetime, scratch: Path) -> 
     return None
 
 
-def shipped_snapshot(source: str, moment: Moment | None, scratch: Path, progress: Progress) -> Path:
-    """A snapshot's file in the empty folder `scratch`, made without the world's code."""
+def shipped_snapshot(source: str, moment: Moment | None, scratch: Path, registry: Registry, progress: Progress) -> Path:
+    """A snapshot's file in the empty folder `scratch`, made without the world's code. The bans go to `registry`."""
     files, path = Files(), scratch / "shipped.duckdb"
     with as_storage_error("read the shipped files"), ExitStack() as pins:
         shipped = find_shipped(open_store(source, files), None)
         state = shipped_state(shipped, moment, scratch, State.plain, progress)
+        shipped.give_bans(registry)
         if shipped.events:
             logger.warning("Archived events are not restored through a server. Stop it first, to have them too.")
         info = checkpoint.CheckpointInfo(shipped.prefix.rstrip("/"), 0, state.tx, state.time, state.schema)

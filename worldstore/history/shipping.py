@@ -1,4 +1,4 @@
-"""Sends closed segments, timed snapshots and archived events to `[history] ship_to`."""
+"""Sends closed segments, timed snapshots, archived events and bans to `[history] ship_to`."""
 
 import threading
 from collections.abc import Iterable
@@ -10,13 +10,14 @@ from worldstore.engine.engine import Engine
 from worldstore.errors import DamagedData, Error
 from worldstore.history.archive.event_files import EventFiles, event_file
 from worldstore.history.progress import Progress, stepping
-from worldstore.history.shipped import FOLDERS, Piece, Shipped
+from worldstore.history.shipped import BANS, FOLDERS, Piece, Shipped
 from worldstore.history.snapshots import Snapshots
 from worldstore.history.stores import Store, open_store
 from worldstore.storage import checkpoint, envelope, segment
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.files import Files, write_atomically
 from worldstore.storage.log_reader import LogReader, Span
+from worldstore.storage.registry import Registry
 
 MARK = "shipped"
 """A file in the data folder, with the name of the last segment that was shipped."""
@@ -27,7 +28,10 @@ _RANGE_END = len("log/") + 20
 class Shipper:
     """What is there says what is left to send, so nothing is lost if a round is cut short."""
 
-    def __init__(self, engine: Engine, snapshots: Snapshots, events: EventFiles, target: str) -> None:
+    def __init__(
+        self, engine: Engine, snapshots: Snapshots, events: EventFiles, registry: Registry, target: str
+    ) -> None:
+        self._registry = registry
         self._engine = engine
         self._folder = engine.stored
         self._files = engine.stored.files
@@ -55,6 +59,8 @@ class Shipper:
                 for folder in FOLDERS:
                     store.make_durable(prefix + folder)
                 self._ship_log(Shipped(store, prefix), progress)
+                if (bans := self._registry.bans_to_ship()) and store.read(prefix + BANS) != bans:
+                    store.put(prefix + BANS, [bans])
                 self._ship_snapshots(Shipped(store, prefix), progress)
             self.shipped_time = began
 

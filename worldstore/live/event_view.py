@@ -11,7 +11,7 @@ from worldstore.declare import types as t
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.values import Convert
 from worldstore.engine.caller import Caller
-from worldstore.engine.visibility import knows_of
+from worldstore.engine.visibility import knows_of, sees_all
 from worldstore.live.columns import Getter
 from worldstore.live.deltas import Changes, Delta, Row
 from worldstore.live.routing import ADDRESSEE, ANY, Routers, Watch
@@ -55,7 +55,7 @@ class EventView(View):
         if self._every_kind:
             self._place(watch, None, ANY, [None])
             return
-        self._place(watch, None, KIND, [schema.name for schema in self._schemas if admin or schema.public])
+        self._place(watch, None, KIND, [schema.name for schema in self._schemas if sees_all(self._caller, schema)])
         if self.is_personal and not admin:
             addressed = Watch(events, lambda key, cells: watch.hit(key, cells) if cells[KIND] in kinds else None)
             self._place(addressed, None, ADDRESSEE, [self._caller.identity])

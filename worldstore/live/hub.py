@@ -146,7 +146,7 @@ class Hub:
         else:
             view = EventView(self._routers, self._touched, caller, request)
         viewer = caller.identity if caller.admin or view.is_personal else None
-        view.key = viewer, tuple(view.tables), text
+        view.key = viewer, caller.role, tuple(view.tables), text
         view.size = view.watched_keys + len(text) // CHARACTERS_PER_KEY
         self._check_room(subscriber, view.size)
         if view.key not in self._views:

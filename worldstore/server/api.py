@@ -13,13 +13,20 @@ from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.types import ASGIApp
 
 from worldstore.errors import InvalidArguments, NotFound, quote, suggest
-from worldstore.server import asset_route, history_routes, read_routes, sql_route, status_routes
+from worldstore.server import access_routes, asset_route, history_routes, read_routes, sql_route, status_routes
 from worldstore.server.failures import BadRequest, WrongMethod
 from worldstore.server.openapi import BATCH_PATH, CALL_PREFIX, build_document
 from worldstore.server.route_parts import Asker, json_response
 from worldstore.server.services import Services
 
-_ROUTERS = (status_routes.router, sql_route.router, read_routes.router, history_routes.router, asset_route.router)
+_ROUTERS = (
+    status_routes.router,
+    sql_route.router,
+    read_routes.router,
+    history_routes.router,
+    access_routes.router,
+    asset_route.router,
+)
 _DOCUMENT_PATH = "/openapi.json"
 
 
@@ -46,7 +53,7 @@ def build_api(services: Services) -> ASGIApp:
     @api.get(_DOCUMENT_PATH, include_in_schema=False)
     async def document(asker: Asker) -> Response:
         def build() -> Response:
-            return json_response(build_document(api.openapi(), asker.access.schema(), admin=asker.caller.admin))
+            return json_response(build_document(api.openapi(), asker.access.schema(), asker.caller))
 
         return await services.reads.run(build)
 

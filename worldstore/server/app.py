@@ -12,7 +12,7 @@ from worldstore.errors import InvalidArguments, quote
 from worldstore.server.adapters import Adapter
 from worldstore.server.api import build_api
 from worldstore.server.console.pages import console_response, is_console
-from worldstore.server.failures import BadRequest, ShuttingDown, WrongMethod, as_error
+from worldstore.server.failures import BadRequest, KeysPending, ShuttingDown, WrongMethod, as_error
 from worldstore.server.json_input import decode_json
 from worldstore.server.live.native import PATH as LIVE_PATH
 from worldstore.server.openapi import BATCH_PATH, CALL_PREFIX
@@ -40,7 +40,11 @@ class App:
         try:
             headers = dict(scope["headers"])
             if b"authorization" in headers:
-                caller = self._services.tokens.caller(bearer_token(headers[b"authorization"]))
+                try:
+                    caller = self._services.tokens.caller(bearer_token(headers[b"authorization"]))
+                except KeysPending as pending:
+                    await asyncio.wrap_future(pending.fetched)
+                    caller = self._services.tokens.caller(bearer_token(headers[b"authorization"]), fetch=False)
             if b"content-length" in headers:
                 self._services.bodies.check_size(int(headers[b"content-length"].lstrip(b"0") or 0))
             if scope["path"].startswith(CALL_PREFIX) or scope["path"] == BATCH_PATH:

@@ -15,6 +15,7 @@ from worldstore.errors import Error
 from worldstore.server.adapters import Endpoint
 from worldstore.server.failures import BadRequest, HeadersTooLarge, RequestTimeout, error_to_json
 from worldstore.server.replies import SEND_AT_ONCE, encode_json
+from worldstore.server.tokens import Tokens, bearer_token
 
 IDLE_SECONDS = 75
 """Longer than most clients keep an idle connection, so that it is seldom closed under a request."""
@@ -102,6 +103,18 @@ class Connection(HttpToolsProtocol):
         self._answering = cycle
         cycle.scope[SEND_AT_ONCE] = self.send_at_once  # type: ignore[literal-required]
         super()._start_asgi_task(cycle, app)
+
+    def check_token(self, tokens: Tokens) -> None:
+        """After a revocation or a ban. A token is read with its request's head, and the body may be yet to come."""
+        if (cycle := self._answering) is None or cycle.response_complete:
+            return
+        try:
+            if authorization := dict(cycle.scope["headers"]).get(b"authorization"):
+                tokens.caller(bearer_token(authorization), fetch=False)
+        except Error as error:
+            # A request that has arrived whole may have taken effect, and is owed its answer.
+            if error.code in ("token_revoked", "banned") and (cycle.more_body or cycle.response_started):
+                self.transport.abort()
 
     def send_at_once(self, body: bytes) -> bool:
         """Send a 200 with this JSON, unless that needs more than a write. ASGI's two writes cost more than a call."""

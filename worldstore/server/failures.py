@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from concurrent.futures import Future
 from typing import Any
 
 from worldstore.engine.caller import Caller
@@ -62,6 +63,21 @@ class TooCostly(Error):
     def __init__(self) -> None:
         message = "The client's subscriptions took more than half of the writer's time (limits.subscription_seconds)."
         super().__init__("too_costly", message, "Subscribe to less, or narrow it by a key, a column or chunk_index.")
+
+
+class IssuerUnavailable(Error):
+    status = 503
+
+    def __init__(self) -> None:
+        super().__init__("issuer_unavailable", "The keys of the token's issuer are not at hand.", "Try again shortly.")
+
+
+class KeysPending(IssuerUnavailable):
+    """Ask once more, without `fetch`, when `fetched` is done."""
+
+    def __init__(self, fetched: Future[None]) -> None:
+        super().__init__()
+        self.fetched = fetched
 
 
 def as_error(cause: Exception) -> Error:

@@ -7,14 +7,16 @@ from dataclasses import asdict
 from typing import Any, BinaryIO
 
 from worldstore.declare.json_form import time_to_json
+from worldstore.declare.roles import BACKUP
 from worldstore.declare.values import UNSIGNED_TEXT, to_micros
+from worldstore.engine.caller import Caller
 from worldstore.engine.read_options import check_count
 from worldstore.errors import Error, InvalidArguments, printable, quote, suggest
 from worldstore.history import Progress, Snapshot
 from worldstore.history.moments import check_time
 from worldstore.server.json_input import check_fields
 from worldstore.storage.data_folder import as_storage_error
-from worldstore.world.gateway import Gateway
+from worldstore.world.gateway import Gateway, check_admin
 from worldstore.world.jobs import Work
 
 DEFAULT_EXPORT = "export"
@@ -32,11 +34,13 @@ _KINDS: dict[str, tuple[Fields, str]] = {
     "compact": ({"keep_transactions": (int,)}, "kind"),
     "export": ({"name": (str,)}, "kind"),
 }
+_FOR_BACKUPS = ("snapshot", "verify_snapshot", "verify", "export")
+"""Not compaction, which deletes history that has expired."""
 _ANY_FIELD: Fields = {"kind": (str,), **{name: types for each, _ in _KINDS.values() for name, types in each.items()}}
 
 
 class HistoryDesk:
-    """For the admin only. Every method may wait for the disk or the writer."""
+    """For the admin and the backup role. Every method may wait for the disk or the writer."""
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
@@ -50,16 +54,18 @@ class HistoryDesk:
         with self._hiding_paths(), as_storage_error(f"read the snapshot {name}"):
             return self._gateway.history.snapshots.get(name).path.open("rb")
 
-    def delete_snapshot(self, name: str) -> dict[str, Any]:
+    def delete_snapshot(self, caller: Caller, name: str) -> dict[str, Any]:
+        check_admin(caller, "delete a snapshot")
         with self._hiding_paths():
             self._gateway.history.snapshots.delete(name)
         return {"deleted": name}
 
-    def plan(self, request: Any) -> Work:
+    def plan(self, caller: Caller, request: Any) -> Work:
         """The work of a job. What can be refused without loading a state is refused now."""
         kind = check_fields(request, _ANY_FIELD, "kind")["kind"]
         if kind not in _KINDS:
             raise InvalidArguments("unknown_kind", f"There is no kind of job {quote(kind)}.", suggest(kind, _KINDS))
+        check_admin(caller, f"start a job of the kind {kind}", BACKUP if kind in _FOR_BACKUPS else None)
         fields, required = _KINDS[kind]
         check_fields(request, {"kind": (str,), **fields}, required)
         planners: dict[str, Callable[[dict[str, Any]], Work]] = {

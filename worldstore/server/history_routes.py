@@ -1,4 +1,4 @@
-"""Snapshots and jobs, for the admin only."""
+"""Snapshots and jobs, for the admin and, in part, the backup role."""
 
 import asyncio
 import os
@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from worldstore.declare.roles import BACKUP
 from worldstore.server.json_input import check_fields, decode_json
 from worldstore.server.reply_schemas import json_content, replies
 from worldstore.server.route_parts import Asker, json_response
@@ -20,7 +21,7 @@ _FILE = "application/octet-stream"
 
 
 async def _check_admin(asker: Asker) -> None:
-    check_admin(asker.caller, "use snapshots and jobs")
+    check_admin(asker.caller, "use snapshots and jobs", BACKUP)
 
 
 router = APIRouter(default_response_class=Response, dependencies=[Depends(_check_admin)])
@@ -57,7 +58,7 @@ async def download_snapshot(asker: Asker, name: str) -> Response:
 @router.delete("/v1/snapshots/{name}", responses=replies(json_content("Deleted"), 403, 404))
 async def delete_snapshot(asker: Asker, name: str) -> Response:
     """Delete a snapshot."""
-    return await asker.read(lambda: asker.services.history.delete_snapshot(name))
+    return await asker.read(lambda: asker.services.history.delete_snapshot(asker.caller, name))
 
 
 @router.post("/v1/jobs", **_starts_a_job("NewJob"))
@@ -81,7 +82,7 @@ async def job(asker: Asker, id: str) -> Response:
 async def _start(asker: Asker, request: Request, as_job: Callable[[Any], Any]) -> Response:
     services = asker.services
     wanted = as_job(decode_json(await services.bodies.read(request.receive)))
-    work = await services.reads.run(lambda: services.history.plan(wanted))
+    work = await services.reads.run(lambda: services.history.plan(asker.caller, wanted))
     if wanted["kind"] == "restore":
         work = services.calls.held()(work)
     started = services.jobs.submit(wanted["kind"], work)

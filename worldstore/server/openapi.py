@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from worldstore.declare.roles import ANALYTICS, BACKUP
+from worldstore.engine.caller import Caller
 from worldstore.engine.idempotency import MAX_KEY_CHARACTERS
 from worldstore.server.reply_schemas import SCHEMAS, Schema, json_content, outcome, replies
 
@@ -18,9 +20,17 @@ _ADMIN_PATHS = (
     "/v1/snapshots/{name}",
     "/v1/jobs",
     "/v1/jobs/{id}",
+    "/v1/tokens",
+    "/v1/tokens/{name}",
+    "/v1/bans",
+    "/v1/bans/{identity}",
 )
+_ROLE_PATHS: dict[str | None, tuple[str, ...]] = {
+    BACKUP: ("/v1/snapshots", "/v1/snapshots/{name}", "/v1/jobs", "/v1/jobs/{id}"),
+    ANALYTICS: ("/v1/log", "/v1/entities/{id}/history", "/v1/usage"),
+}
 _TOKEN: list[dict[str, list[str]]] = [{"bearer": []}]
-_BEARER = {"type": "http", "scheme": "bearer", "description": "The admin token, or one from POST /v1/identity."}
+_BEARER = {"type": "http", "scheme": "bearer", "description": "The admin's, a service's or an identity's token."}
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -29,12 +39,12 @@ _IDEMPOTENCY_KEY = {
 }
 
 
-def build_document(routes: dict[str, Any], schema: dict[str, Any], *, admin: bool) -> dict[str, Any]:
+def build_document(routes: dict[str, Any], schema: dict[str, Any], caller: Caller) -> dict[str, Any]:
     """`schema` is the world's, as this caller sees it. `routes` is not changed."""
     paths = {path: item for path, item in routes["paths"].items() if path not in _ADMIN_PATHS}
-    if admin:
-        for path in _ADMIN_PATHS:
-            paths[path] = {method: {**each, "security": _TOKEN} for method, each in routes["paths"][path].items()}
+    for path in _ADMIN_PATHS if caller.admin else _ROLE_PATHS.get(caller.role, ()):
+        methods = (each for each in routes["paths"][path].items() if caller.admin or each[0] != "delete")
+        paths[path] = {method: {**each, "security": _TOKEN} for method, each in methods}
     description = "Run calls in order, as a transaction each, or with `atomic` as one."
     paths[BATCH_PATH] = _call_path("batch", description, SCHEMAS["Batch"], "BatchResults")
     for reducer in schema["reducers"]:

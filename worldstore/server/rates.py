@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from worldstore.declare.config import Limits
 from worldstore.engine.caller import Caller
-from worldstore.errors import Busy
+from worldstore.errors import Busy, Forbidden
 
 BURST_SECONDS = 2
 """A bucket holds this long's worth."""
@@ -59,6 +59,8 @@ class Rates:
         return sys.maxsize if caller.admin else self._calls.left(caller.identity or "")
 
     def admit_identity(self, caller: Caller, address: str) -> None:
+        if not (caller.admin or self._limits.anonymous_identities):
+            raise Forbidden("forbidden", "Only the admin may make an identity here (limits.anonymous_identities).")
         if not (caller.admin or self._identities.take(address)):
             message = f"An address gets at most {self._limits.identities_per_second:g} new identities a second"
             raise Busy("too_many_identities", f"{message} (limits.identities_per_second).", "Keep and reuse a token.")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
+from worldstore.declare.roles import ANALYTICS
 from worldstore.errors import InvalidArguments, quote
 from worldstore.server.reply_schemas import json_content, replies
 from worldstore.server.route_parts import Asker
@@ -32,8 +33,8 @@ async def entity(asker: Asker, id: str) -> Response:
 
 @router.get("/v1/entities/{id}/history", responses=replies(json_content("EntityHistory"), 403, 404))
 async def entity_history(asker: Asker, id: str, after: Annotated[int, Query(ge=0)] = 0, limit: Limit = 20) -> Response:
-    """The recent transactions that changed an entity's components, newest first. For the admin only."""
-    check_admin(asker.caller, "read an entity's history")
+    """The recent transactions that changed an entity's components, newest first. For the admin and analytics."""
+    check_admin(asker.caller, "read an entity's history", ANALYTICS)
     return await asker.read(lambda: asker.services.gateway.entity_history(_entity_id(id), after, limit))
 
 
@@ -74,8 +75,8 @@ async def events(
 
 @router.get("/v1/log", responses=replies(json_content("Log"), 403, 404))
 async def log(asker: Asker, after: Annotated[int | None, Query(ge=0)] = None, limit: Limit = 20) -> Response:
-    """The transactions after the number `after`, or the latest ones. For the admin only."""
-    check_admin(asker.caller, "read the log")
+    """The transactions after the number `after`, or the latest ones. For the admin and analytics."""
+    check_admin(asker.caller, "read the log", ANALYTICS)
     return await asker.read(lambda: asker.services.gateway.log(after, limit))
 
 
@@ -97,8 +98,8 @@ async def archetypes(asker: Asker) -> Response:
 
 @router.get("/v1/usage", responses=replies(json_content("Usage"), 403))
 async def usage(asker: Asker) -> Response:
-    """The size of the log, and each table's memory. For the admin only."""
-    check_admin(asker.caller, "see the use of memory and disk")
+    """The size of the log, and each table's memory. For the admin and analytics."""
+    check_admin(asker.caller, "see the use of memory and disk", ANALYTICS)
     return await asker.read(asker.services.gateway.usage)
 
 

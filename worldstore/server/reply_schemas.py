@@ -7,7 +7,7 @@ Schema = dict[str, Any]
 _ERRORS = {
     400: "Malformed HTTP, JSON or SQL",
     401: "A bad token, or none where one is needed",
-    403: "For the admin only",
+    403: "Not for this caller, or the identity is banned",
     404: "No such reducer, table, component, event, entity, snapshot, moment or job",
     406: "No acceptable format",
     408: "The request took too long to arrive",
@@ -19,7 +19,7 @@ _ERRORS = {
     500: "A reducer crashed and was rolled back, or the server failed",
     503: "Storage has failed, or the server is stopping",
 }
-_ANY_ROUTE = (400, 401, 408, 413, 422, 429, 431, 500, 503)
+_ANY_ROUTE = (400, 401, 403, 408, 413, 422, 429, 431, 500, 503)
 
 
 def reference(name: str) -> Schema:
@@ -34,7 +34,7 @@ def replies(content: dict[str, Any], *errors: int, success: int = 200) -> dict[i
     """An operation's responses: `content`, the errors that any route can give, and `errors`."""
     failures: dict[int | str, dict[str, Any]] = {
         str(status): {"description": _ERRORS[status], "content": json_content("Failure")}
-        for status in sorted((*_ANY_ROUTE, *errors))
+        for status in sorted({*_ANY_ROUTE, *errors})
     }
     return {str(success): {"description": "Success", "content": content}, **failures}
 
@@ -89,7 +89,9 @@ _VISIBLE_TO = {
     "a table lists under the row's value of `on`. That table is null if it is private. Null for a class that is "
     "public, or the admin's alone.",
 }
+_READ_BY = {"read_by": _NAMES}
 _TABLE = record(
+    _READ_BY,
     name=_TEXT,
     kind=_TEXT,
     key=_nullable(_TEXT),
@@ -103,6 +105,7 @@ _TABLE = record(
     durability={"enum": ["log", "checkpoint"]},
 )
 _REDUCER = record(
+    {"allow": _NAMES},
     name=_TEXT,
     public=_FLAG,
     description=_nullable(_TEXT),
@@ -111,7 +114,11 @@ _REDUCER = record(
     result_schema=_OBJECT,
 )
 _HEADING = {"tx": _COUNT, "time": _TIME, "caller": _IDENTITY, "reducer": _TEXT, "arguments": _nullable(_OBJECT)}
+_BY_TOKEN = {"token": {**_TEXT, "description": "The name of the service token that made the call, if one did."}}
+_TOKEN_NAME: Schema = {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_.-]{0,23}$"}
+_SERVICE = {"name": _TOKEN_NAME, "role": _TEXT, "identity": _IDENTITY, "created": _TIME, "revoked": _nullable(_TIME)}
 _TRANSACTION = record(
+    _BY_TOKEN,
     **_HEADING,
     code_hash=_TEXT,
     seed=_nullable(_TEXT),
@@ -173,7 +180,7 @@ SCHEMAS: dict[str, Schema] = {
         schema_hash=_TEXT,
         data_hash=_TEXT,
         tables=_array(_TABLE),
-        events=_array(record(name=_TEXT, public=_FLAG, visible_to=_VISIBLE_TO, fields=_FIELDS)),
+        events=_array(record(_READ_BY, name=_TEXT, public=_FLAG, visible_to=_VISIBLE_TO, fields=_FIELDS)),
         reducers=_array(_REDUCER),
         archetypes=_NAMES,
     ),
@@ -189,7 +196,7 @@ SCHEMAS: dict[str, Schema] = {
         tx=_COUNT,
     ),
     "EntityHistory": record(
-        tx=_COUNT, after=_COUNT, transactions=_array(record(**_HEADING, changes=_map(_nullable(_OBJECT))))
+        tx=_COUNT, after=_COUNT, transactions=_array(record(_BY_TOKEN, **_HEADING, changes=_map(_nullable(_OBJECT))))
     ),
     "Near": record(
         tx=_COUNT,
@@ -237,6 +244,14 @@ SCHEMAS: dict[str, Schema] = {
         timed=_FLAG,
     ),
     "Snapshots": record(snapshots=_array(reference("Snapshot"))),
+    "NewToken": record(name=_TOKEN_NAME, role=_TEXT),
+    "CreatedToken": record(**_SERVICE, token=_TEXT),
+    "Token": record(**_SERVICE),
+    "Tokens": record(tokens=_array(reference("Token"))),
+    "NewBan": record({"reason": {**_TEXT, "maxLength": 200}}, identity={**_TEXT, "pattern": "^[0-9a-fA-F]{64}$"}),
+    "Ban": record(identity=_IDENTITY, reason=_TEXT, time=_TIME),
+    "Bans": record(bans=_array(reference("Ban"))),
+    "Unbanned": record(unbanned=_IDENTITY),
     "NewSnapshot": record(name=_SNAPSHOT_NAME),
     "Deleted": record(deleted=_SNAPSHOT_NAME),
     "Restored": record(tx=_COUNT, source_tx=_COUNT, undo=_SNAPSHOT_NAME),

@@ -82,6 +82,7 @@ class _Server(uvicorn.Server):
             workers=1,
         )
         super().__init__(config)
+        services.warden.after_change.append(self._check_requests)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -89,6 +90,11 @@ class _Server(uvicorn.Server):
         self._services.gateway.start_schedules()
         if self._on_ready is not None:
             self._on_ready(self._url)
+
+    def _check_requests(self) -> None:
+        for connection in self._connections():
+            if isinstance(connection, Connection):
+                connection.check_token(self._services.tokens)
 
     async def on_tick(self, counter: int) -> bool:
         if counter % 5 == 0:

@@ -1,20 +1,22 @@
-"""Who a bearer token stands for. The admin's token is a secret, and any other is a signed identity."""
+"""Who a bearer token stands for: the admin, a service with a role, or an identity that we or an issuer signed."""
 
 import hmac
 import os
 import re
 import secrets
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
 import jwt
 
-from worldstore.declare.config import Limits
+from worldstore.declare.config import Issuer, Limits
 from worldstore.declare.identity import ADMIN, IDENTITY_PATTERN, Identity
 from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.errors import DamagedData, Unauthorized, UsageError
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.files import Files, write_atomically
+from worldstore.storage.registry import TOKEN_PREFIX, Registry, access_folder
 
 ADMIN_TOKEN_VARIABLE = "WORLDSTORE_ADMIN_TOKEN"
 ADMIN_TOKEN_FILE = "admin.token"
@@ -29,6 +31,10 @@ _SIGNING_KEY = re.compile(rb"[0-9a-f]{64}")
 
 def read_admin_token(data: Path) -> str | None:
     """The token in the environment, or else the one that a server has put in the data folder."""
+    return _admin_token_in(access_folder(data))
+
+
+def _admin_token_in(data: Path) -> str | None:
     token, source = _from_environment(), ADMIN_TOKEN_VARIABLE
     if token is None:
         path = data / ADMIN_TOKEN_FILE
@@ -37,36 +43,78 @@ def read_admin_token(data: Path) -> str | None:
     return token and _check_sendable(token, source)
 
 
+class _NotOurs(Exception):
+    """The token may yet be an issuer's."""
+
+
 class Tokens:
-    def __init__(self, files: Files, data: Path | None) -> None:
-        """Read the secrets in `data`, and make those that are missing. Without a folder they last until the exit."""
-        if data is None:
+    """The secrets, service tokens and bans of one folder, which any number of processes may share."""
+
+    def __init__(
+        self, files: Files, data: Path | None, registry: Registry | None = None, issuers: Sequence[Issuer] = ()
+    ) -> None:
+        """Read the secrets of `data`, and make those that are missing. Without a folder they last until the exit."""
+        self.registry = registry or Registry(files, data)
+        if (folder := self.registry.folder) is None:
             admin = _check_sendable(_from_environment() or secrets.token_hex(32), ADMIN_TOKEN_VARIABLE)
             self._key = secrets.token_hex(32).encode()
         else:
-            admin = read_admin_token(data) or _generate(files, data / ADMIN_TOKEN_FILE)
-            self._key = _signing_key(files, data / SIGNING_KEY_FILE)
+            with self.registry.locked():  # Servers that start together must end up with the same secrets.
+                admin = _admin_token_in(folder) or _generate(files, folder / ADMIN_TOKEN_FILE)
+                self._key = _signing_key(files, folder / SIGNING_KEY_FILE)
         self._admin = admin.encode()
+        self._issuers = None
+        if issuers:
+            from worldstore.server.oidc import Issuers
+
+            self._issuers = Issuers(issuers)
         # A failure raises and so is not cached: bad tokens cannot push good ones out.
         self._verified = lru_cache(MAX_CACHED_TOKENS)(self._verify)
+        self._stamp = self.registry.stamp
 
     def issue(self) -> tuple[Identity, str]:
         """A new identity, and its token."""
         identity = Identity.generate()
         return identity, jwt.encode({"sub": str(identity)}, self._key, _ALGORITHM)
 
-    def caller(self, token: bytes) -> Caller:
-        """Raises `Unauthorized`."""
-        return ADMIN_CALLER if hmac.compare_digest(token, self._admin) else self._verified(token)
+    def caller(self, token: bytes, fetch: bool = True) -> Caller:
+        """Raises `Unauthorized`, or `Forbidden` for a ban. With `fetch` it may raise `KeysPending`."""
+        try:
+            return ADMIN_CALLER if hmac.compare_digest(token, self._admin) else self._verified(token)
+        except _NotOurs:
+            pass
+        if self._issuers is None or (identity := self._issuers.identity(token, fetch=fetch)) is None:
+            raise Unauthorized("invalid_token", "The token is not one of this world's.", "POST /v1/identity gives one.")
+        return self.check(Caller(identity))
+
+    def check(self, caller: Caller) -> Caller:
+        """Raises if the caller has been banned, or their token revoked."""
+        self.registry.check(caller.identity, caller.role)
+        return caller
+
+    def follow(self) -> bool:
+        """Take up what the registry has last read or written. Gives whether that is new."""
+        if self._stamp == (stamp := self.registry.stamp):
+            return False
+        self._stamp = stamp
+        self._verified.cache_clear()  # So a request with a known token needs no look at the registry.
+        return True
+
+    def refresh_old_keys(self) -> None:
+        if self._issuers is not None:
+            self._issuers.refresh_old_keys()
 
     def _verify(self, token: bytes) -> Caller:
+        if token.startswith(TOKEN_PREFIX.encode()):
+            found = self.registry.find(token)
+            return self.check(Caller(Identity(found.identity), found.role))
         try:
             subject = jwt.decode(token, self._key, [_ALGORITHM]).get("sub") if len(token) <= MAX_TOKEN_BYTES else None
         except jwt.PyJWTError:
             subject = None
         if not isinstance(subject, str) or not IDENTITY_PATTERN.fullmatch(subject) or subject == ADMIN:
-            raise Unauthorized("invalid_token", "The token is not one of this world's.", "POST /v1/identity gives one.")
-        return Caller(Identity(subject))
+            raise _NotOurs
+        return self.check(Caller(Identity(subject)))
 
 
 def bearer_token(authorization: bytes) -> bytes:

@@ -14,7 +14,7 @@ from worldstore.engine.caller import ANONYMOUS, Caller
 from worldstore.engine.visibility import knows_of
 from worldstore.errors import Error, InvalidArguments, NotFound, Unauthorized, quote
 from worldstore.server import origins
-from worldstore.server.failures import BadRequest, ShuttingDown, WrongMethod, as_error
+from worldstore.server.failures import BadRequest, KeysPending, ShuttingDown, WrongMethod, as_error
 from worldstore.server.json_input import decode_json, decode_text
 from worldstore.server.live.session import Session, Socket
 from worldstore.server.replies import headers_for
@@ -57,7 +57,8 @@ class Spacetime:
         if token is None:
             hello = self._new_identity(socket.address)
         else:  # The SDK keeps the token that it has, so a ticket never has to become a lasting one.
-            hello = Hello(self._tickets.caller(token) or self._services.tokens.caller(token), token.decode())
+            tokens = self._services.tokens
+            hello = Hello(tokens.check(self._tickets.caller(token) or tokens.caller(token)), token.decode())
         return SpacetimeSession(self._services.live, socket, hello, batched=subprotocol == V3)
 
     def _route(self, path: str) -> str:
@@ -81,7 +82,11 @@ class Spacetime:
             route = self._check_request(request)
             token = _token(request.headers.get("authorization"), scope["query_string"].decode("latin-1"))
             if token is not None:
-                caller = self._services.tokens.caller(token)
+                try:
+                    caller = self._services.tokens.caller(token)
+                except KeysPending as pending:
+                    await asyncio.wrap_future(pending.fetched)
+                    caller = self._services.tokens.caller(token, fetch=False)
             elif route != _TICKET_PATH:
                 caller, issued = self._new_identity(request.client.host if request.client else "")
                 headers |= zip(self.exposed_headers, (str(caller.identity), issued), strict=True)
@@ -113,6 +118,7 @@ class Spacetime:
                 raise Unauthorized("missing_token", "This route needs a token.", "POST /v1/identity gives one.")
             return json_response({"token": self._tickets.issue(caller)})
         body = await self._services.bodies.read(receive)
+        self._services.tokens.check(caller)  # The body may have taken long.
         return await (self._sql(caller, body) if route == "sql" else self._call(caller, route.partition("/")[2], body))
 
     async def _call(self, caller: Caller, name: str, body: bytes) -> Response:

@@ -21,12 +21,13 @@ class Tickets:
         self._key = secrets.token_bytes(32)
 
     def issue(self, caller: Caller) -> str:
-        return jwt.encode({"sub": caller.identity, "exp": int(time.time()) + TICKET_SECONDS}, self._key, _ALGORITHM)
+        claims = {"sub": caller.identity, "role": caller.role, "exp": int(time.time()) + TICKET_SECONDS}
+        return jwt.encode(claims, self._key, _ALGORITHM)
 
     def caller(self, ticket: bytes) -> Caller | None:
         """`None` for anything but a ticket that is still good."""
         try:
-            subject = jwt.decode(ticket[:MAX_TOKEN_BYTES], self._key, [_ALGORITHM])["sub"]
+            claims = jwt.decode(ticket[:MAX_TOKEN_BYTES], self._key, [_ALGORITHM])
         except jwt.PyJWTError:
             return None
-        return ADMIN_CALLER if subject == ADMIN else Caller(Identity(subject))
+        return ADMIN_CALLER if claims["sub"] == ADMIN else Caller(Identity(claims["sub"]), claims["role"])

@@ -7,8 +7,11 @@ from pathlib import Path
 from string import Template
 
 from worldstore.declare import types as t
+from worldstore.declare.identity import Identity
 from worldstore.declare.module import Module
 from worldstore.declare.schema import TableSchema
+from worldstore.engine.caller import Caller
+from worldstore.engine.visibility import knows_of
 from worldstore.errors import UsageError
 from worldstore.spacetime import bsatn, fingerprints
 from worldstore.spacetime.layouts import call_layout, can_be_key, row_layout
@@ -95,9 +98,9 @@ _LEAVES: dict[type, str] = {
 }
 
 
-def write_bindings(module: Module, folder: Path) -> Path:
+def write_bindings(module: Module, folder: Path, role: str | None = None) -> Path:
     """Gives the file. One that is there already is replaced only if it was written this way."""
-    text, path = bindings(module), folder / FILE_NAME
+    text, path = bindings(module, role), folder / FILE_NAME
     with as_storage_error(f"write {path}"):
         if path.exists() and HEADER.encode() not in path.read_bytes():
             raise UsageError(
@@ -108,9 +111,15 @@ def write_bindings(module: Module, folder: Path) -> Path:
     return path
 
 
-def bindings(module: Module) -> str:
-    tables = {table.name: table for table in module.tables if table.public or table.audience}
-    calls = {name: call_layout(reducer) for name, reducer in sorted(module.reducers.items()) if reducer.public}
+def bindings(module: Module, role: str | None = None) -> str:
+    """For a player, or for a service token of `role`."""
+    caller = Caller(Identity.generate(), role)
+    tables = {table.name: table for table in module.tables if knows_of(caller, table)}
+    calls = {
+        name: call_layout(reducer)
+        for name, reducer in sorted(module.reducers.items())
+        if reducer.is_open_to(caller.rank)
+    }
     types = _Types(tables.values())
     accessors = spelled(tables, property_name, "The tables")
     listed = {accessors[name]: types.table(table) for name, table in tables.items()}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pyarrow as pa
 
 from worldstore.declare.module import Module
+from worldstore.declare.roles import ANALYTICS
 from worldstore.engine.caller import ADMIN_CALLER, ANONYMOUS, Caller
 from worldstore.errors import QueryError, StorageFailed
 from worldstore.sql import failures, parsing, policy
@@ -19,7 +20,7 @@ from worldstore.sql.relations import Pinned, Pins, Relation
 from worldstore.sql.result import QueryResult, SqlType
 from worldstore.sql.sandbox import Sandbox
 from worldstore.sql.tree import fold, walk
-from worldstore.sql.visibility import ROLES, role_of, visible_relations
+from worldstore.sql.visibility import role_of, roles, visible_relations
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -57,7 +58,7 @@ class SqlEngine:
         self._module = module
 
     def _find_relations(self) -> dict[Caller, dict[str, Relation]]:
-        return {role: visible_relations(self._engine, role) for role in ROLES}
+        return {role: visible_relations(self._engine, role) for role in roles(self._engine)}
 
     def query(self, sql: str, params: Params = None, *, caller: Caller = ANONYMOUS, admin: bool = False) -> QueryResult:
         """Run one read over one committed, durable state. Raises `QueryError`, or `NotFound` for an unknown table.
@@ -73,7 +74,7 @@ class SqlEngine:
                 return self._query(sql, params, ADMIN_CALLER if admin else caller, self._module)
 
     def _query(self, sql: str, params: Params, caller: Caller, module: Module) -> QueryResult:
-        role = role_of(caller)
+        role = role_of(caller, self._relations)
         plan, fetcher = (self._cached_plan if len(sql) <= MAX_CACHED_CHARACTERS else self._plan)(sql, role)
         parameters = check_parameters(plan, params)
         pins = Pins()
@@ -101,7 +102,7 @@ class SqlEngine:
         """The name and SQL type of each column, for each table and view that the caller can query."""
         return {
             relation.name: [(name, kind.text) for name, (_, kind) in self._output_types(relation).items()]
-            for relation in self._relations[role_of(caller)].values()
+            for relation in self._relations[role_of(caller, self._relations)].values()
         }
 
     def close(self) -> None:
@@ -130,7 +131,7 @@ class SqlEngine:
             tx = work.state.tx
             pinned = [
                 read.relation.pin(work.state.by_name, read.columns, wanted, pins)
-                if caller.admin
+                if caller.admin or caller.role == ANALYTICS
                 else read.relation.pin_for(work, caller, read.columns, wanted, pins)
                 for read, wanted in zip(plan.reads, filters, strict=True)
             ]

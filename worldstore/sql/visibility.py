@@ -4,8 +4,12 @@ A query's connection is given only these relations, and hints are drawn only fro
 exist for that caller.
 """
 
+from collections.abc import Container
+from functools import cache
+
 from worldstore.declare.builtin import BUILTIN_TABLES
 from worldstore.declare.identity import Identity
+from worldstore.declare.roles import ANALYTICS
 from worldstore.engine.caller import ADMIN_CALLER, ANONYMOUS, Caller
 from worldstore.engine.engine import Engine
 from worldstore.engine.memory import table_memory
@@ -18,11 +22,21 @@ from worldstore.sql.tree import fold
 _ADMIN_VIEWS = {"_parents": "entity_parents", "_offline": "offline_entities"}
 _ANY_IDENTITY = Caller(Identity("f" * 64))
 
-ROLES = (ADMIN_CALLER, _ANY_IDENTITY, ANONYMOUS)
-"""Each stands for all the callers who have the same relations, and so share plans. No row is read as a role."""
+
+def roles(engine: Engine) -> list[Caller]:
+    """Each stands for all the callers who have the same relations, and so share plans. No row is read as a role."""
+    granted = {ANALYTICS}.union(*(schema.read_by for schema in engine.module.tables))
+    return [ADMIN_CALLER, _ANY_IDENTITY, ANONYMOUS, *map(any_token, granted)]
 
 
-def role_of(caller: Caller) -> Caller:
+@cache
+def any_token(role: str) -> Caller:
+    return Caller(_ANY_IDENTITY.identity, role)
+
+
+def role_of(caller: Caller, known: Container[Caller]) -> Caller:
+    if caller.role is not None and any_token(caller.role) in known:
+        return any_token(caller.role)
     return ADMIN_CALLER if caller.admin else ANONYMOUS if caller.identity is None else _ANY_IDENTITY
 
 

@@ -20,7 +20,7 @@ class Access(Reader):
     def __init__(self, runtime: Runtime, caller: Caller) -> None:
         super().__init__(runtime.engine, runtime.sql, caller, runtime.history.event_files)
         self._runtime = runtime
-        self._permitted = runtime.permitted[caller.admin]
+        self._permitted = runtime.permitted[caller.rank]
 
     def call(self, reducer: Target, /, **arguments: Any) -> Any:
         """Run a reducer as one transaction, and return its result once that is durable."""

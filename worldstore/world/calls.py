@@ -1,5 +1,6 @@
 """What a caller may call, and the shapes in which calls are given."""
 
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn, TypeAlias
 
@@ -17,16 +18,16 @@ _CALL_FIELDS = ("reducer", "args")
 
 
 class Permitted(dict[Any, Reducer]):
-    """The reducers open to the admin, or to anyone else, by name and by function. Any other key raises."""
+    """The reducers open to one rank of caller, by name and by function. Any other key raises."""
 
-    def __init__(self, reducers: Mapping[str, Reducer], *, admin: bool) -> None:
+    def __init__(self, reducers: Mapping[str, Reducer], rank: str | bool) -> None:
         super().__init__()
-        self._admin = admin
+        self._rank = rank
         self.follow(reducers)
 
     def follow(self, reducers: Mapping[str, Reducer]) -> None:
         """In place, and a name that stays is never missing meanwhile."""
-        allowed = [reducer for reducer in reducers.values() if self._admin or reducer.public]
+        allowed = [reducer for reducer in reducers.values() if reducer.schema.is_open_to(self._rank)]
         entries = {key: reducer for reducer in allowed for key in (reducer.name, reducer.function)}
         self.update(entries)
         self._reducers = reducers
@@ -36,8 +37,30 @@ class Permitted(dict[Any, Reducer]):
     def __missing__(self, target: object) -> NoReturn:
         for reducer in self._reducers.values():
             if target in (reducer.name, reducer.function):
-                raise Forbidden("forbidden", f"Only the admin may call {reducer.name}.")
+                if self._rank:
+                    raise Forbidden("forbidden", f"The role {self._rank} may not call {reducer.name}.")
+                who = "the admin and some service tokens" if reducer.schema.allow else "the admin"
+                raise Forbidden("forbidden", f"Only {who} may call {reducer.name}.")
         raise unknown("reducer", target, self)
+
+
+class Permissions(dict[str | bool, Permitted]):
+    """By rank. A token's role may be one that today's code does not name, so each is made when first asked for."""
+
+    def __init__(self, reducers: Mapping[str, Reducer]) -> None:
+        super().__init__()
+        self._reducers = reducers
+        self._lock = threading.Lock()
+
+    def follow(self, reducers: Mapping[str, Reducer]) -> None:
+        with self._lock:
+            self._reducers = reducers
+            for permitted in self.values():
+                permitted.follow(reducers)
+
+    def __missing__(self, rank: str | bool) -> Permitted:
+        with self._lock:
+            return self.setdefault(rank, Permitted(self._reducers, rank))
 
 
 def check_identified(caller: Caller) -> None:

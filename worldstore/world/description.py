@@ -19,6 +19,13 @@ def describe(engine: Engine, caller: Caller) -> dict[str, Any]:
     config = engine.module.config
     tables = [table for table in engine.module.tables if knows_of(caller, table)]
     known = {table.name for table in tables}
+    reducers = [reducer.schema for reducer in engine.reducers.values()]
+
+    def grants(option: str, roles: frozenset[str]) -> dict[str, list[str]]:
+        """A token learns of its own role only."""
+        shown = sorted(role for role in roles if caller.admin or role == caller.role)
+        return {option: shown} if shown else {}
+
     return {
         "name": config.name,
         "namespace": config.namespace,
@@ -26,9 +33,13 @@ def describe(engine: Engine, caller: Caller) -> dict[str, Any]:
         "chunk_size": config.chunk_size,
         "schema_hash": interface_hash(engine.module),
         "data_hash": engine.catalog.hash,
-        "tables": [_table(table, known) for table in tables if table.kind != "event"],
-        "events": [_event(table, known) for table in tables if table.kind == "event"],
-        "reducers": [_reducer(r.schema) for r in engine.reducers.values() if caller.admin or r.public],
+        "tables": [
+            _table(table, known) | grants("read_by", table.read_by) for table in tables if table.kind != "event"
+        ],
+        "events": [
+            _event(table, known) | grants("read_by", table.read_by) for table in tables if table.kind == "event"
+        ],
+        "reducers": [_reducer(each) | grants("allow", each.allow) for each in reducers if each.is_open_to(caller.rank)],
         "archetypes": visible_archetypes(engine, caller),
     }
 

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from worldstore.declare.config import Config
+from worldstore.declare.roles import ANALYTICS
 from worldstore.engine.caller import Caller
 from worldstore.engine.column_checks import as_entity
 from worldstore.engine.engine import Engine
@@ -57,6 +58,7 @@ class Gateway:
         self.config: Config = self._engine.module.config
         self.data_folder: Path | None = self._engine.folder.path if self._engine.folder else None
         self.files = self._engine.folder.files if self._engine.folder else Files()
+        self.registry = self._runtime.registry
         self._table_memory: list[TableMemory] = []
 
     @property
@@ -93,7 +95,7 @@ class Gateway:
         check_identified(caller)
         try:
             self._engine.call_each(
-                calls, self._runtime.permitted[caller.admin], caller, done, json=True, seconds=seconds
+                calls, self._runtime.permitted[caller.rank], caller, done, json=True, seconds=seconds
             )
         except Error as error:
             redact(error, self._engine, caller)
@@ -111,7 +113,7 @@ class Gateway:
         if atomic:
             reducers = self._engine.reducers
             try:
-                bound = bind_all(self._runtime.permitted[caller.admin], calls, json=True)
+                bound = bind_all(self._runtime.permitted[caller.rank], calls, json=True)
                 tx, _, results = self._engine.call_together(bound, caller, request, batch=True)
             except Error as error:
                 if self._engine.reducers is not reducers:
@@ -137,14 +139,14 @@ class Gateway:
     def _call(self, caller: Caller, name: str, arguments: Any, key: RequestKey | None) -> Outcome:
         permitted, reducer = self._runtime.permitted, None
         try:
-            reducer = permitted[caller.admin][name]
+            reducer = permitted[caller.rank][name]
             bound = reducer.bind_json(arguments)
             if key is None:
                 tx, _, result = self._engine.call(reducer, bound, caller)
                 return tx, result
             tx, _, results = self._engine.call_together([(reducer, bound)], caller, key, batch=False)
         except Error as error:
-            if reducer is not None and permitted[caller.admin].get(name) is not reducer:
+            if reducer is not None and permitted[caller.rank].get(name) is not reducer:
                 # It was waiting for the lock while its code was replaced.
                 return self._call(caller, name, arguments, key)
             if key is not None and (first := self._engine.recall(caller, key)):
@@ -168,14 +170,14 @@ class Gateway:
         history: bool = False,
     ) -> "QueryResult":
         if history:
-            check_admin(caller, "query the history")
+            check_admin(caller, "query the history", ANALYTICS)
             if as_of is not None:
                 raise InvalidArguments("invalid_query", "A query takes as_of or history, and not both.")
-            return self.history.sql().query(query, params, admin=True)
+            return self.history.sql().query(query, params, caller=caller)
         if as_of is None:
             return self._runtime.sql().query(query, params, caller=caller)
-        check_admin(caller, "query a past state")
-        return self.history.shared_as_of(as_of)._sql().query(query, params, admin=True)
+        check_admin(caller, "query a past state", ANALYTICS)
+        return self.history.shared_as_of(as_of)._sql().query(query, params, caller=caller)
 
     @property
     def history(self) -> History:
@@ -305,11 +307,12 @@ class Gateway:
         }
 
 
-def check_admin(caller: Caller, action: str) -> None:
+def check_admin(caller: Caller, action: str, role: str | None = None) -> None:
+    """`role` is a built-in one that may do it too."""
     if caller.identity is None:
         raise Unauthorized("missing_token", f"It takes the admin token to {action}.")
-    if not caller.admin:
-        raise Forbidden("forbidden", f"Only the admin may {action}.")
+    if not caller.admin and (role is None or caller.role != role):
+        raise Forbidden("forbidden", f"Only the admin may {action}.", role and f"So may a token of the role {role}.")
 
 
 def is_in_reducer(frame: FrameType | None) -> bool:

@@ -41,6 +41,7 @@ from worldstore.history.shipped import find_shipped, shipped_state
 from worldstore.history.stores import open_store
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.files import Files
+from worldstore.storage.registry import Registry
 from worldstore.storage.state import State
 from worldstore.world.reader import AdminReader, LazySql
 from worldstore.world.upkeep import Upkeep
@@ -76,7 +77,8 @@ class _DryRun(Error):
 
 
 class History:
-    def __init__(self, engine: Engine, checkpointer: Checkpointer | None) -> None:
+    def __init__(self, engine: Engine, checkpointer: Checkpointer | None, registry: Registry) -> None:
+        self._registry = registry
         self._engine = engine
         self._shared: Past | None = None
         self._shared_lock = threading.Lock()
@@ -85,7 +87,7 @@ class History:
         self._snapshots = self.event_files = self._upkeep = None
         if engine.folder and checkpointer:
             self._snapshots, self.event_files = Snapshots(engine), EventFiles(engine.folder.files, engine.folder.path)
-            self._upkeep = Upkeep(engine, checkpointer, self._snapshots, self.event_files, self._tidy)
+            self._upkeep = Upkeep(engine, checkpointer, self._snapshots, self.event_files, registry, self._tidy)
 
     @property
     def snapshots(self) -> Snapshots:
@@ -198,6 +200,7 @@ class History:
             name = f"transaction {state.tx} from {store.location}"
             state = migrate.bring_forward(engine, state, name)
             events = shipped.download_events(scratch)
+            shipped.give_bans(self._registry)
             return restoring.restore(engine, snapshots, state, name, lambda _: None, part(progress, 0.4, 1), events)
 
     def export(self, target: str | os.PathLike[str], checkpoint: Callable[[], int], progress: Progress) -> Exported:

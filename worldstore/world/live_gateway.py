@@ -42,7 +42,7 @@ class LiveGateway:
 
     def reducer(self, caller: Caller, name: str) -> ReducerSchema:
         """Raises unless the caller may call it."""
-        return self._gateway._runtime.permitted[caller.admin][name].schema
+        return self._gateway._runtime.permitted[caller.rank][name].schema
 
     def connect(self, caller: Caller) -> int | None:
         """Raises if `on_connect` refuses. Someone without a token is no connection of the world's."""

@@ -12,7 +12,7 @@ import pyarrow as pa
 from worldstore.changes.commit import Commit, Rebase
 from worldstore.declare import json_form
 from worldstore.declare import types as t
-from worldstore.declare.identity import ADMIN
+from worldstore.declare.identity import ADMIN, token_name
 from worldstore.declare.reflection import reflected_table
 from worldstore.declare.schema import TableSchema
 from worldstore.declare.stored import StoredSchema
@@ -133,7 +133,8 @@ def _entry(engine: Engine, tx: int, time: int, caller: str, reducer: str, argume
         name: str(value) if name in wide and type(value) is int else json_form.any_to_json(value, -t.MAX_TYPE_DEPTH * 3)
         for name, value in arguments.items()
     }
-    return {"tx": tx, "time": json_form.time_to_json(time), "caller": caller, "reducer": reducer, "arguments": shown}
+    who = {"caller": caller} if (token := token_name(caller)) is None else {"caller": caller, "token": token}
+    return {"tx": tx, "time": json_form.time_to_json(time), **who, "reducer": reducer, "arguments": shown}
 
 
 def events_to_json(rows: Iterable[t.Cells]) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from worldstore.engine.caller import Caller
 from worldstore.engine.engine import Engine
-from worldstore.engine.visibility import knows_of
+from worldstore.engine.visibility import knows_of, sees_all
 from worldstore.errors import Error, suggest
 from worldstore.world.description import visible_archetypes
 
@@ -12,9 +12,9 @@ def redact(error: Error, engine: Engine, caller: Caller) -> Error:
     if caller.admin or not (error._discreet or error._wanted is not None):
         return error
     # Only these: an error does not say which row it quotes, and that may be someone else's.
-    public = [table.name for table in engine.module.tables if table.public]
+    seen = [table.name for table in engine.module.tables if sees_all(caller, table)]
     for table, message in error._discreet.items():
-        if table not in public:
+        if table not in seen:
             error.message, error.hint = message, None
     if error.code == "unknown_archetype":
         error.hint = suggest(error._wanted, visible_archetypes(engine, caller))

@@ -22,8 +22,9 @@ from worldstore.engine.regions.post import Post
 from worldstore.engine.static_references import stranded_warnings
 from worldstore.errors import Error, InvalidModels, StorageFailed, UsageError, printable
 from worldstore.storage.files import Files
+from worldstore.storage.registry import Registry
 from worldstore.storage.state import State
-from worldstore.world.calls import Permitted
+from worldstore.world.calls import Permissions
 from worldstore.world.code_reloading import changed_code, reload_code
 from worldstore.world.history import History
 from worldstore.world.reader import LazySql
@@ -40,11 +41,12 @@ class Runtime:
     def __init__(self, module: Module, data: Path | None, clock: Clock | None, seed: int | None, files: Files) -> None:
         self.engine = engine = Engine(module, data, clock, seed, files)
         try:
+            self.registry = Registry(files, data)
             engine.time_limit.start()
             weakref.finalize(engine, engine.time_limit.stop).atexit = False  # for a world that is never closed
             self.warnings = [*(engine.folder.warnings if engine.folder else ()), *migrate.at_open(engine)]
             self.warnings += lifecycle.start(engine)
-            self.permitted = {admin: Permitted(engine.reducers, admin=admin) for admin in (True, False)}
+            self.permitted = Permissions(engine.reducers)
             self.checkpointer = Checkpointer(engine, engine.folder) if engine.folder else None
         except BaseException:
             self._release()
@@ -55,7 +57,7 @@ class Runtime:
         self.sql = LazySql(engine)
         self.post = Post(engine)
         self.tasks = TaskRunner(engine, self.sql, self.post)
-        self.history = History(engine, self.checkpointer)
+        self.history = History(engine, self.checkpointer, self.registry)
         self._reload_lock = threading.Lock()
         self._watchers: list[Watcher] = []
         self.reload_failure: str | None = None
@@ -94,8 +96,7 @@ class Runtime:
 
     def _reload_code(self, module: Module) -> bool:
         def take_up() -> None:
-            for permitted in self.permitted.values():
-                permitted.follow(self.engine.reducers)
+            self.permitted.follow(self.engine.reducers)
 
         if changes := reload_code(self.engine, self.history.snapshots, module, take_up):
             logger.warning("Migrated the world: %s.", "; ".join(change.rstrip(".") for change in changes))

@@ -13,6 +13,7 @@ from worldstore.history.compaction import Compacted, Compactor
 from worldstore.history.progress import part, unwatched
 from worldstore.history.shipping import Shipper
 from worldstore.history.snapshot_timer import SnapshotTimer
+from worldstore.storage.registry import Registry
 
 logger = logging.getLogger("worldstore")
 
@@ -26,13 +27,15 @@ class Upkeep:
         checkpointer: Checkpointer,
         snapshots: Snapshots,
         events: EventFiles,
+        registry: Registry,
         tidy: Callable[[], None],
     ) -> None:
         config = engine.module.config.history
         self._engine = engine
         self._tidy = tidy
         self._snapshots = snapshots
-        self._shipper = Shipper(engine, snapshots, events, config.ship_to) if config.ship_to else None
+        self._registry = registry
+        self._shipper = Shipper(engine, snapshots, events, registry, config.ship_to) if config.ship_to else None
         self._compactor = Compactor(engine, checkpointer, events, self._releasable_tx)
         self.compaction_timer = compaction_timer.CompactionTimer(engine, self._compactor, events)
         self.chores = {"compaction": Chore("compaction", self._compact_if_due, compaction_timer.LOOK_SECONDS)}
@@ -80,7 +83,11 @@ class Upkeep:
 
     def ship_the_rest(self) -> None:
         """After the last checkpoint. A process that only read has nothing to send."""
-        if self._shipper and self._engine.log.failure is None and self._engine.stored.log.has_written:
+        if (
+            self._shipper
+            and self._engine.log.failure is None
+            and (self._engine.stored.log.has_written or self._registry.has_written)
+        ):
             self._try_to_ship(self._shipper, unwatched)
 
     @staticmethod

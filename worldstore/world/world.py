@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from worldstore.declare.identity import Identity
+from worldstore.declare.identity import Identity, token_identity
 from worldstore.declare.loader import load_folder
 from worldstore.declare.module import Module
 from worldstore.engine import held_schedules, presence
@@ -22,6 +22,7 @@ from worldstore.history.export import Exported
 from worldstore.history.progress import unwatched
 from worldstore.storage.files import Files
 from worldstore.world.access import Access
+from worldstore.world.admission import Bans, ServiceTokens, check_role
 from worldstore.world.history import Past
 from worldstore.world.log_entries import read_log
 from worldstore.world.reader import AdminReader
@@ -89,8 +90,31 @@ class World(Access, AdminReader):
         return [*self._runtime.warnings, *held]
 
     def as_caller(self, identity: str | None) -> Access:
-        """The world as that identity has it. `None` is someone without a token."""
-        return Access(self._runtime, Caller(None if identity is None else Identity(identity)))
+        """The world as that identity has it. `None` is someone without a token. Raises if it is banned."""
+        caller = Caller(None if identity is None else Identity(identity))
+        self._runtime.registry.check(caller.identity, None)
+        return Access(self._runtime, caller)
+
+    def as_role(self, role: str) -> Access:
+        """The world as a service token of that role has it. None is made, and the log names it `as-<role>`."""
+        name = f"as-{check_role(self._engine.module, role)}"[:24]
+        return Access(self._runtime, Caller(token_identity(name, bytes(4)), role))
+
+    def as_token(self, secret: str) -> Access:
+        """The world as a service token has it. Raises `Unauthorized` unless the token is good now."""
+        registry = self._runtime.registry
+        registry.refresh()
+        token = registry.find(str(secret).encode(errors="replace"))
+        registry.check(token.identity, token.role)
+        return Access(self._runtime, Caller(Identity(token.identity), token.role))
+
+    @property
+    def tokens(self) -> ServiceTokens:
+        return ServiceTokens(self._engine, self._runtime.registry)
+
+    @property
+    def bans(self) -> Bans:
+        return Bans(self._engine, self._runtime.registry)
 
     @contextmanager
     def connect(self, identity: str) -> Iterator[Access]:

@@ -49,7 +49,7 @@ class _Views:
 
     def queries(self, state: State, omitted: set[str], today: Today) -> dict[str, str]:
         queries = {
-            "transactions": with_json(self._rows([ledger.TRANSACTIONS], TRANSACTIONS), "arguments"),
+            "transactions": change_views.transactions_query(self._rows([ledger.TRANSACTIONS], TRANSACTIONS)),
             "events": with_json(self._rows([ledger.EVENTS], event_files.EVENTS), "payload"),
         }
         for name, groups in change_views.by_todays_name(self._position.eras.values(), today).items():

@@ -12,7 +12,7 @@ from worldstore.errors import Error, InvalidArguments
 from worldstore.live.hub import Query, Request
 from worldstore.live.subscriber import Reset, Subscribed, Update
 from worldstore.server.calls import Interrupted
-from worldstore.server.failures import BadRequest, Outdated, as_error, error_to_json
+from worldstore.server.failures import BadRequest, KeysPending, Outdated, as_error, error_to_json
 from worldstore.server.live import messages
 from worldstore.server.live.desk import Desk
 from worldstore.server.live.messages import Call, Hello, Invalid, Message, Subscribe, Unread, Unsubscribe
@@ -50,6 +50,7 @@ class NativeSession(Session):
         super().__init__(desk, socket, binary=format.binary)
         self._format, self._token = format, token
         self._hello = Hello()
+        self._may_fetch = True
 
     def _read_frame(self, frame: bytes, *, binary: bool) -> list[Message | Unread]:
         if binary != self.binary:
@@ -114,11 +115,15 @@ class NativeSession(Session):
             if not isinstance(hello, Hello) or self.admitted:
                 raise BadRequest("invalid_message", "The first message is a hello, and no other is.")
             token = self._token if hello.token is None else hello.token
-            caller = ANONYMOUS if token is None else desk.tokens.caller(token.encode(errors="replace"))
+            caller = ANONYMOUS if token is None else desk.tokens.caller(token.encode(errors="replace"), self._may_fetch)
             check_may_read(caller, desk.limits)
             self._hello = hello
             self._check_schema()
             tx = self._admit(caller, hello.session)
+        except KeysPending as pending:
+            self._may_fetch = False
+            self._retry_after(hello, pending.fetched)
+            return
         except (Exception, Interrupted) as cause:
             self.finish(reason_of(cause))
             return

@@ -3,9 +3,11 @@
 What every protocol needs is here: turns, limits, waiting for the disk, and joining and leaving the world.
 """
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, ClassVar, Protocol
@@ -141,9 +143,15 @@ class Session(ABC):
                 break
         desk.notify(self.subscriber)
         self.socket.set_reading(not requests)
-        if requests and len(outbox) < room and self._unsent_rows <= row_room:
+        if requests and len(outbox) < room and self._unsent_rows <= row_room and not self._turn_due:
             self._turn_due = True
             desk.calls.when_free(self._take_turn)
+
+    def _retry_after(self, request: Any, ready: Future[None]) -> None:
+        """For the first request, which has a turn to itself. No other is taken meanwhile."""
+        self._requests.appendleft(request)
+        self._turn_due = True
+        asyncio.wrap_future(ready).add_done_callback(lambda _: self._take_turn())
 
     def _rests(self) -> bool:
         """Whether its turn is put off. Of a client's connections, the one that was put off most often wakes first."""
@@ -200,6 +208,7 @@ class Session(ABC):
     def _admit(self, caller: Caller, name: str | None = None) -> int:
         """Join the world, or raise. Gives the transaction that the greeting waits for. `name` is the session's."""
         desk = self._desk
+        desk.tokens.check(caller)
         desk.admit(self, caller.identity, name, admin=caller.admin)
         self.admitted, self._name, self._caller, self.subscriber.caller = True, name, caller, caller
         self._connection = desk.live.connect(caller)

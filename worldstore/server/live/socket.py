@@ -17,7 +17,7 @@ from worldstore.engine.caller import ANONYMOUS
 from worldstore.errors import Busy, Error, printable
 from worldstore.server import origins
 from worldstore.server.adapters import Endpoint
-from worldstore.server.failures import BadRequest, RequestTimeout, ShuttingDown, TooSlow, error_to_json
+from worldstore.server.failures import BadRequest, KeysPending, RequestTimeout, ShuttingDown, TooSlow, error_to_json
 from worldstore.server.live.desk import Desk
 from worldstore.server.live.session import TURN_SECONDS, Session
 from worldstore.server.replies import encode_json
@@ -93,7 +93,7 @@ class LiveSocket(asyncio.Protocol):
         if self._pong_bytes > self._limits.client_queue_bytes:
             self.transport.abort()
 
-    def _shake_hands(self, request: Request) -> None:
+    def _shake_hands(self, request: Request, *, may_wait: bool = True) -> None:
         endpoint = next(each for each in self._endpoints if each.takes(request.path.partition("?")[0]))
         try:
             self._check_request(request)
@@ -105,10 +105,20 @@ class LiveSocket(asyncio.Protocol):
                 )
             self._session = endpoint.open(request, self._subprotocol, self)
         except Error as error:
-            self._protocol.send_response(self._rejection(error))
+            if may_wait and isinstance(error, KeysPending):
+                asyncio.wrap_future(error.fetched).add_done_callback(lambda _: self._shake_hands_again(request))
+            else:
+                self._protocol.send_response(self._rejection(error))
             return
         self._protocol.send_response(response)
         self._binary = self._session.binary
+
+    def _shake_hands_again(self, request: Request) -> None:
+        if not self.transport.is_closing() and self._protocol.state is State.CONNECTING:
+            self._shake_hands(request, may_wait=False)
+            self._write()
+            if self._session is not None:
+                self._session.work()
 
     def _check_request(self, request: Request) -> None:
         origin, host = (next(iter(request.headers.get_all(name)), None) for name in ("origin", "host"))

@@ -50,7 +50,7 @@ class Session extends EventTarget {
     this.#seen = seen;
     this.schema = schema;
     // Every world has private reducers, the built-in ones, and only the admin is told of them.
-    this.admin = schema?.reducers.some((reducer) => !reducer.public) ?? false;
+    this.admin = schema?.reducers.some((reducer) => !reducer.public && !reducer.allow) ?? false;
     this.dispatchEvent(new Event("change"));
   }
 }
