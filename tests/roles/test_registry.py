@@ -132,7 +132,7 @@ def test_writers_that_share_a_folder_agree_and_lose_nothing(tmp_path):
     assert len({later.caller(token.encode()).identity for token in issued}) == 16
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_the_shared_folder_must_be_there(tmp_path, encoding, monkeypatch):
     monkeypatch.delenv("WORLDSTORE_ADMIN_TOKEN", raising=False)
     (tmp_path / "access.folder").write_text("clés\r\n", encoding)

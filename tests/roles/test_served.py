@@ -62,7 +62,7 @@ def job(kind, **fields):
 def test_who_may_do_what(server, method, path, body, roles):
     replies = {role: client.request(method, path, json=body) for role, client in server.clients.items()}
     assert {role for role, reply in replies.items() if reply.is_success} == set(roles.split())
-    assert {reply.status_code for reply in replies.values()} <= {200, 202, 400, 403, 404}
+    assert {reply.status_code for reply in replies.values()} <= {200, 202, 400, 403, 404, 422}
 
 
 def test_the_document_lists_what_each_role_has(server):

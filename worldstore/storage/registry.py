@@ -69,8 +69,7 @@ def access_folder(data: Path) -> Path:
     with as_storage_error(f"read {pointer}"):
         if not pointer.exists():
             return data
-        raw = pointer.read_bytes()
-        named = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace").strip()
+        named = pointer.read_text("utf-8-sig", "replace").strip()
         if not named or not (data / named).is_dir():  # Going on without it would forget every ban.
             message = f"{pointer} names {quote(named)}, which is not a folder."
             raise UsageError("no_access_folder", message, "Make or mount that folder, or delete the file.")
