@@ -18,7 +18,8 @@ KIT = {
     "notes": {"a": [1.5, None, "NaN"]},
 }
 MIXED = [{"reducer": "spawn"}, {"reducer": "crash", "args": {}}]
-# The path, the body (None for a GET), and the status.
+DELETE = ()
+# The path, the body (None for a GET, or DELETE), and the status.
 EXCHANGES = [
     ("/v1/call/transfer", transfer("documented"), 200),
     ("/v1/call/transfer", transfer("too much", 10**6), 409),
@@ -55,8 +56,15 @@ EXCHANGES = [
     ("/v1/jobs", {"kind": "restore", "snapshot": "missing"}, 404),
     ("/v1/jobs", None, 200),
     ("/v1/jobs/0", None, 404),
+    ("/v1/tokens", {"name": "documented", "role": "backup"}, 200),
+    ("/v1/tokens", None, 200),
+    ("/v1/tokens/missing", DELETE, 404),
+    ("/v1/bans", {"identity": "d" * 64, "reason": "Documented"}, 200),
+    ("/v1/bans", None, 200),
+    (f"/v1/bans/{'e' * 64}", DELETE, 404),
 ]
 NAMED_PARTS = {"entities": "{id}", "jobs": "{id}", "snapshots": "{name}", "assets": "{path}"}
+NAMED_PARTS |= {"tokens": "{name}", "bans": "{identity}"}
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +94,11 @@ def request_schema(operation):
 
 @pytest.mark.parametrize(("path", "body", "status"), EXCHANGES)
 def test_real_requests_and_replies_fit_the_document(server, document, path, body, status):
-    response = server.admin.request("GET" if body is None else "POST", path, json=body)
+    response = (
+        server.admin.delete(path)
+        if body is DELETE
+        else server.admin.request("GET" if body is None else "POST", path, json=body)
+    )
     operation = find_operation(document, response.request.method, path)
     assert response.status_code == status
     assert not body or is_valid(body, request_schema(operation), document)
@@ -169,6 +181,7 @@ def test_the_paths_are_those_that_the_caller_may_use(server, document):
     private = {"/v1/call/secret_loop", *(f"/v1/call/world.{name}" for name in built_in)}
     for_admin = {"/v1/log", "/v1/explain", "/v1/snapshots", "/v1/snapshots/{name}", "/v1/jobs", "/v1/jobs/{id}"}
     for_admin |= {"/v1/entities/{id}/history", "/v1/archetypes", "/v1/usage"}
+    for_admin |= {"/v1/tokens", "/v1/tokens/{name}", "/v1/bans", "/v1/bans/{identity}"}
     assert document["paths"].keys() - public.keys() == private | for_admin
     assert all(each["security"] == [{"bearer": []}] for path in for_admin for each in document["paths"][path].values())
     assert public["/v1/call/transfer"]["post"]["security"] == [{"bearer": []}]
