@@ -188,3 +188,26 @@ def test_a_watching_server_gains_its_first_model_and_serves_the_last_good_versio
         assert edit(first, "Reloaded") == (first, False)
         assert edit(second[:100], "MODEL002") == (first, True)
         assert edit(second, "Reloaded") == (second, False)
+
+
+def test_a_missing_model_is_reported_at_its_line_before_there_is_any(bare):
+    (bare / "schema/look.py").write_text(SCHEMA)
+    assert ws.validate(bare) == []
+    name_model(bare, "game:robot")
+    (found,) = ws.validate(bare)
+    assert (found.file.endswith(".ron"), found.line, "'game:robot'" in found.message) == (True, 3, True)
+
+
+def test_only_a_world_with_models_reserves_their_tables_names(tmp_path):
+    class Models(ws.StaticTable, source="models.csv"):
+        key: str
+
+    class Car(ws.Component):
+        model: ws.Ref[Models]
+
+    (tmp_path / "models.csv").write_text("key\nsedan\n")
+    with ws.World.memory(ws.Module(Models, Car, static_data=tmp_path)) as world:
+        assert world.sql("from models").to_pylist() == [{"key": "sedan"}]
+    write_model(tmp_path, "game:robot", robot())
+    with pytest.raises(ws.InvalidWorld, match="'models' is built in, in a world with models"):
+        ws.Module(Models, Car, static_data=tmp_path)

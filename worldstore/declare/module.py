@@ -89,8 +89,13 @@ class Module:
         classes = [item for item in found if isinstance(item, type)]
         self.has_models = has_model_folders(self.static_data)
         """Whether the add-on for model assets is on."""
-        classes += [cls for cls in _ADD_ON if cls not in classes] if self.has_models else ()
-        names = self._add_tables(classes, problems)
+        if not self.has_models:
+            names = self._add_tables(classes, without := Problems())
+            self.has_models = "models" not in names and self._names_models()
+            problems.found += () if self.has_models else without.found
+        if self.has_models:
+            classes += [cls for cls in _ADD_ON if cls not in classes]
+            names = self._add_tables(classes, problems)
         for item in found:
             if isinstance(item, Archetype):
                 self.archetype_sources.append(item)
@@ -116,6 +121,11 @@ class Module:
         calls = (*self.reducers.values(), *(task.call for task in self.tasks.values()))
         yield from ((call.function, field) for call in calls for field in call.parameters)
 
+    def _names_models(self) -> bool:
+        """A `ws.ModelId` column asks for the add-on, so that a missing model is reported where it is named."""
+        kinds = (kind for table in self.tables for field in table.fields for kind in t.walk(field.type))
+        return any(isinstance(kind, t.RefType) and kind.table == "models" for kind in kinds)
+
     def _add_tables(self, classes: Sequence[type], problems: Problems) -> dict[str, type]:
         names: dict[str, type] = {cls.__name__: cls for cls in classes}
         declared: list[Any] = [cls for cls in classes if issubclass(cls, TABLE_BASES)]
@@ -134,7 +144,13 @@ class Module:
             for claim in [*claims, component_key(cls, self.config)] if issubclass(cls, rows.Component) else claims:
                 if (other := claimed.setdefault(claim, cls)) is not cls:
                     message = f"The name {claim!r} is taken by {other.__module__}.{other.__name__}."
-                    problems.add(cls, "duplicate_name", message, "Rename one of them.")
+                    repair = "Rename one of them."
+                    if other in _ADD_ON:
+                        message, repair = (
+                            f"The name {claim!r} is built in, in a world with models.",
+                            "Rename the class.",
+                        )
+                    problems.add(cls, "duplicate_name", message, repair)
                     break
         names |= claimed
         built = (TableBuilder(cls, names, self.config, problems).build() for cls in declared)
