@@ -104,8 +104,9 @@ def test_an_archived_item_returns_to_its_holder_or_to_none(stage, armed):
     stage.do(lambda tx: tx.archive_many([knight, sword]))
     stage.do(lambda tx: tx.revive_many([knight, sword]))
     assert stage.transform(sword).position == near(10, 1, -2)
-    stage.do(lambda tx: (tx.archive(sword), tx.despawn(knight), tx.revive(sword)))
-    assert (stage.status(sword).attachment, stage.transform(sword).position) == (None, near(13, 1, -1))
+    stage.do(lambda tx: (tx.archive(sword), tx.patch(knight, ws.ModelPlacement, x=0), tx.despawn(knight)))
+    stage.do(lambda tx: tx.revive(sword))
+    assert (stage.status(sword).attachment, stage.transform(sword).position) == (None, near(10, 1, -2))
 
 
 def test_cycles_are_refused_however_they_are_written(stage, armed):

@@ -11,7 +11,7 @@ from worldstore.declare.schema import TableSchema
 
 
 class ModelPlacement(Component, public=True, spatial=("x", "y", "z"), space="space", key="worldstore:model-placement"):
-    """A model that stands in the world. While it is held, this is where it was taken up."""
+    """A model that stands in the world. While it is held, this is where it was at its holder's last change."""
 
     model: Annotated[ModelId, Index]
     """Checked when it is written. Unlike other references, it does not keep the model's file from being removed."""

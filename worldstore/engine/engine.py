@@ -480,6 +480,8 @@ class Engine:
 
     def _commit(self, work: WriteSet, name: str, arguments: Any, own: bool = False) -> int:
         state, watcher, plain = self.state, None, work.extras is None
+        if work.rules.links and not work.writes.keys().isdisjoint(work.rules.posing):
+            plain = False
         rows: list[RowChange] = []
         for table, pending in work.writes.items():
             if not plain or type(pending) is not dict or table in work.rules.special or len(pending) >= MIN_COLUMN_ROWS:
@@ -528,6 +530,11 @@ class Engine:
 def checked_commit(work: WriteSet, name: str, arguments: Any) -> Commit | None:
     """For any write set. `None` if it changes nothing that is worth a commit."""
     check_constraints(work, final=True)
+    if (links := work.rules.links) is not None and (len(links) or links in work.writes):
+        from worldstore.engine.placements.carrying import carry
+
+        if carry(work, links):
+            check_constraints(work, final=True)
     if (extras := work.extras) is not None and extras.addressed:
         fix_audiences(work)
     rows, columns = net_change(work)

@@ -6,7 +6,7 @@ from itertools import compress, repeat
 from operator import contains
 
 from worldstore.declare.marks import OnDelete
-from worldstore.declare.placements import ModelAttachment, names_a_model
+from worldstore.declare.placements import ModelAttachment, ModelPlayback, names_a_model
 from worldstore.tables.index import Index
 from worldstore.tables.row_map import BLOCK_BITS
 from worldstore.tables.table import Table
@@ -46,6 +46,15 @@ class Rules:
             for at, field in enumerate(table.schema.fields)
             if names_a_model(field)
         ]
+        self.links = None if self.holding is None else self.holding.table
+        """The table of attachments. It is false while nothing is held."""
+        self.posing = {table for table, _ in self.model_columns} | {
+            table
+            for table in self.components
+            if table.schema.cls in (ModelAttachment, ModelPlayback)
+            or table.schema.bindings.keys() & {"position", "yaw", "scale"}
+        }
+        """The components that say where an entity's sockets are."""
 
         self.checked = {t for t in tables if t.schema.delete_policies or any(i.unique for i in t.schema.indexes)}
         """The tables with a unique or a delete-policy column."""

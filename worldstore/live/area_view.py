@@ -11,7 +11,7 @@ import numpy as np
 
 from worldstore.catalog.composition import unknown
 from worldstore.declare import types as t
-from worldstore.declare.placements import default_spatial
+from worldstore.declare.placements import ModelPlacement, default_spatial
 from worldstore.declare.schema import CHUNK_BIAS
 from worldstore.declare.values import UNSIGNED_TEXT
 from worldstore.engine import visibility
@@ -54,6 +54,7 @@ class AreaView(View):
         self._spatial, self._shown = _tables_of(self._work, caller, area)
         self._size = self._spatial.schema.placement.chunk_size
         self._anchor = _anchor_of(area)
+        self._others_placing = [] if self._anchor is None else _others_placing(self._work, caller, self._spatial)
         self._center = None
         if self._anchor is None:
             point = Space(self._work, self._spatial.schema.cls, area.space or 0).point(
@@ -69,7 +70,7 @@ class AreaView(View):
 
     @property
     def tables(self) -> list[Table]:
-        return [self._spatial, *self._shown]
+        return [self._spatial, *self._shown, *self._others_placing]
 
     @property
     def watched_keys(self) -> int:
@@ -87,9 +88,10 @@ class AreaView(View):
         moving, leaving = Watch(self._spatial, placing), Watch(self._work.away, placing)
         others = [Watch(table, self._toucher(table)) for table in self._shown if table is not self._spatial]
         self._by_chunk = [(moving, None), *((watch, through_place) for watch in (leaving, *others))]
-        for watch in (moving, *others):
+        anchoring = [Watch(table, placing) for table in self._others_placing]
+        for watch in (moving, *others, *anchoring):
             self._follow_sight(watch)
-        for watch in (moving, leaving) if self._anchor is not None else ():
+        for watch in (moving, leaving, *anchoring) if self._anchor is not None else ():
             self._place(watch, None, KEY, [self._anchor])
         self._cover(self._rectangle())
 
@@ -128,22 +130,24 @@ class AreaView(View):
         schema = table.schema
         return schema.audience is None or visibility.sees(self._work, self._caller, schema, entity, cells)
 
-    def _place_of(self, entity: int) -> t.Cells | None:
+    def _place_of(self, entity: int, table: Table) -> t.Cells | None:
         """Its spatial row, unless it is away or out of the caller's sight."""
-        cells, schema = self._spatial.read(entity), self._spatial.schema
+        cells, schema = table.read(entity), table.schema
         if cells is None or self._work.away.has(entity):
             return None
         return cells if schema.public or visibility.sees(self._work, self._caller, schema, entity, cells) else None
 
     def _anchors_place(self) -> _Center | None:
-        cells = self._place_of(self._anchor or 0)
-        if cells is None:
-            return None
-        point, chunk = self._spatial.place(cells)
-        return _Center(chunk >> grid.SPACE_SHIFT, tuple(map(float, point)))
+        for table in (self._spatial, *self._others_placing):
+            if (cells := self._place_of(self._anchor or 0, table)) is not None:
+                point, chunk = table.place(cells)
+                if len(point) < len(self._spatial.schema.placement.axes):
+                    point.insert(1, 0.0)
+                return _Center(chunk >> grid.SPACE_SHIFT, tuple(map(float, point)))
+        return None
 
     def _contains(self, entity: int) -> bool:
-        cells = self._place_of(entity)
+        cells = self._place_of(entity, self._spatial)
         if cells is None or self._center is None:
             return False
         point, chunk = self._spatial.place(cells)
@@ -166,7 +170,7 @@ class AreaView(View):
             entities = entities[away.row_map.get_many(entities) == ABSENT]
         found = set(entities.tolist())
         sees_all = visibility.sees_all(self._caller, self._spatial.schema)
-        return found if sees_all else {entity for entity in found if self._place_of(entity) is not None}
+        return found if sees_all else {entity for entity in found if self._place_of(entity, self._spatial) is not None}
 
     def _rectangle(self) -> tuple[int, int] | None:
         if self._center is None:
@@ -226,6 +230,13 @@ def _tables_of(work: WriteSet, caller: Caller, area: Area) -> tuple[Table, list[
         message = f"An area needs one spatial component, and there are {len(spatial)} to choose from."
         raise InvalidArguments("invalid_area", message, "Name one as spatial.")
     return spatial[0], shown
+
+
+def _others_placing(work: WriteSet, caller: Caller, spatial: Table) -> list[Table]:
+    """An area of placements can follow an entity that is none, such as a player, by the world's own components."""
+    others = [table for table in work.rules.components if table.schema.spatial and table is not spatial]
+    known = [table for table in others if visibility.knows_of(caller, table.schema)]
+    return known if spatial.schema.cls is ModelPlacement else []
 
 
 def _anchor_of(area: Area) -> int | None:

@@ -1,4 +1,4 @@
-"""Taking up an item and letting it go. Its own rows are written only then, so holding it costs nothing."""
+"""Taking up an item and letting it go."""
 
 from contextlib import suppress
 
@@ -37,6 +37,6 @@ def detach(work: WriteSet, item: int) -> bool:
 
 
 def put_down(work: WriteSet, item: int) -> None:
-    """Where no row can hold the place, the old one stays: that is no reason to refuse a holder's despawn."""
+    """Where no row can hold the place, the old one stays: that is no reason to refuse a holder's move or despawn."""
     with suppress(Error):
         standing.stand(work, item, *frames.world_frame(work, item))

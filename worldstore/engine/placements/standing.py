@@ -76,13 +76,12 @@ def own_scale(work: WriteSet, entity: int) -> float:
 
 
 def stand(work: WriteSet, entity: int, frame: Floats, space: int) -> None:
-    """Write as much of the frame as the entity's rows can hold. If it raises, nothing was written."""
+    """Write as much of the frame as the entity's rows can hold: its placement, and the world's own components."""
     (x, y, z), rotation, _ = poses.decompose(frame)
     table = work.components[ModelPlacement]
     if cells := work.read(table, entity):
         fields = {"x": x, "y": y, "z": z, "space": space, "rotation": rotation, "yaw": 0.0}
         work.write(table, entity, table.patch(cells, fields))
-        return
     if found := _bound(work, entity, "position"):
         table, _, axes = found
         values = dict(
@@ -100,10 +99,11 @@ def _write(work: WriteSet, entity: int, table: Table, values: dict[int, float]) 
 
 
 def _bound(work: WriteSet, entity: int, binding: str) -> tuple[Table, t.Cells, tuple[int, ...]] | None:
-    """The first of the entity's components that a spawn's `binding` goes to, its cells, and those fields."""
+    """The first of the world's own components that a spawn's `binding` goes to, its cells, and those fields."""
     for table in work.rules.components:
-        if binding in table.schema.bindings and (cells := work.read(table, entity)) is not None:
-            return table, cells, table.schema.bindings[binding]
+        schema = table.schema
+        if binding in schema.bindings and schema.cls is not ModelPlacement and (cells := work.read(table, entity)):
+            return table, cells, schema.bindings[binding]
     return None
 
 
