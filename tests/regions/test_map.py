@@ -3,6 +3,7 @@ import pytest
 import worldstore as ws
 from tests.regions.caravans import Purse, holders, module, notes, spawn
 from tests.server.process import wait_until
+from worldstore.world.region_folders import region_folder
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def test_on_one_machine_the_world_is_every_region():
 def test_a_region_that_is_opened_by_itself_delivers_nothing_to_itself(tmp_path):
     with ws.Regions.open(module(), tmp_path) as regions, regions[0].transaction() as tx:
         tx.send(1, "note", {"text": "once"})
-    with ws.World.open(module(), tmp_path / "0") as world:
+    with ws.World.open(module(), region_folder(tmp_path, 0)) as world:
         world.run_tasks()
         assert notes(world) == []
     with ws.Regions.open(module(), tmp_path) as regions:
@@ -65,7 +66,7 @@ def test_a_region_that_is_opened_by_itself_delivers_nothing_to_itself(tmp_path):
 
 
 def test_a_save_of_one_machine_becomes_a_region(tmp_path):
-    with ws.World.open(module(), tmp_path / "0") as world:
+    with ws.World.open(module(), tmp_path / "regions/0/save") as world:
         ann = spawn(world)
     with ws.Regions.open(module(), tmp_path) as regions:
         regions[0].call("travel", who=ann, region=1)

@@ -55,13 +55,13 @@ def test_what_was_under_way_before_a_restore_is_not_taken_after_it(tmp_path):
 def test_an_older_folder_stops_the_exchange(tmp_path, swapped):
     with ws.Regions.open(module(), tmp_path / "data"):
         pass
-    shutil.copytree(tmp_path / "data" / swapped, tmp_path / "old")
+    shutil.copytree(tmp_path / "data/regions" / swapped, tmp_path / "old")
     with ws.Regions.open(module(), tmp_path / "data") as regions:
         for text in "ab":
             send(regions[0], text)
             regions.deliver()
-    shutil.rmtree(tmp_path / "data" / swapped)
-    (tmp_path / "old").rename(tmp_path / "data" / swapped)
+    shutil.rmtree(tmp_path / "data/regions" / swapped)
+    (tmp_path / "old").rename(tmp_path / "data/regions" / swapped)
     with ws.Regions.open(module(), tmp_path / "data") as regions:
         send(regions[0], "c")
         with pytest.raises(ws.ConstraintViolation, match=f"Region {swapped} has forgotten"):

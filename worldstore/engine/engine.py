@@ -347,8 +347,11 @@ class Engine:
     @contextmanager
     def reading(self) -> Iterator[State]:
         """The state between transactions. The writer waits meanwhile, so be brief, and then call `wait_durable`."""
+        fenced = not self._closed and self.log.is_fenced()  # before the lock, as it may have to ask a file server
         with self._lock:
             self._check_open()
+            if fenced:
+                raise self.log.error()
             if self.log.failure is not None and (self.state.tx != self.log.durable_tx or not self._trust_state):
                 self._return_to_durable_state()
             yield self.state

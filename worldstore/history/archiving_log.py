@@ -9,7 +9,7 @@ from worldstore.history.archive.timeline import Timeline
 from worldstore.history.archive.transcriber import Transcriber
 from worldstore.history.child_process import is_worth_a_process, run_apart
 from worldstore.history.progress import Progress
-from worldstore.storage.files import Files
+from worldstore.storage.fence import fence_for_child, files_in_child
 from worldstore.storage.segment import segment_path
 
 STAGE = "Archiving the log"
@@ -33,7 +33,10 @@ def archive_log(timeline: Timeline, task: Task, progress: Progress) -> None:
     ]
     size = sum(timeline.files.size(segment_path(timeline.folder, span.first_tx)) for span in spans)
     if is_worth_a_process(timeline.files, size):
-        if run_apart(_run_as_child, (task, timeline.last_tx), STAGE, progress) is not None:
+        if (
+            run_apart(_run_as_child, (task, timeline.last_tx, fence_for_child(timeline.files)), STAGE, progress)
+            is not None
+        ):
             return
         # Going on from where it stopped either works, or raises the cause.
         timeline = Timeline(timeline.files, timeline.folder, task.world_id, timeline.last_tx)
@@ -62,5 +65,7 @@ def _run_here(timeline: Timeline, task: Task, progress: Progress) -> None:
 
 
 def _run_as_child(text: bytes, progress: Progress) -> None:
-    task, durable_tx = msgspec.json.decode(text, type=tuple[Task, int])
-    _run_here(Timeline(Files(), Path(os.fsdecode(task.folder)), task.world_id, durable_tx), task, progress)
+    task, durable_tx, fence = msgspec.json.decode(text, type=tuple[Task, int, bytes | None])
+    _run_here(
+        Timeline(files_in_child(fence), Path(os.fsdecode(task.folder)), task.world_id, durable_tx), task, progress
+    )

@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from worldstore.history.progress import Progress
+from worldstore.storage.fence import FencedFiles
 from worldstore.storage.files import Files
 
 MIN_BYTES_APART = 16 << 20
@@ -65,8 +66,8 @@ class _Output:
 
 
 def is_worth_a_process(files: Files, size_bytes: int) -> bool:
-    # Another process could not use a subclass of `Files`.
-    return size_bytes >= MIN_BYTES_APART and type(files) is Files
+    # Another process could not use any other subclass of `Files`.
+    return size_bytes >= MIN_BYTES_APART and type(files) in (Files, FencedFiles)
 
 
 def run_apart(work: Work, task: object, stage: str, progress: Progress) -> bytes | None:

@@ -70,7 +70,9 @@ def open_store(target: str | os.PathLike[str], files: Files, base: Path | None =
             hint = "Check its scheme and options, and percent-encode any / @ ? or : in a key."
             raise InvalidArguments("invalid_path", f"The URI of {location} cannot be used.", hint) from None
         raise InvalidArguments("invalid_path", f"{location} cannot be used: {str(error).rstrip('.')}.") from None
-    return _Local(files, Path(root)) if system.type_name == "local" else _Remote(system, root.rstrip("/"), location)
+    return (
+        _Local(files, Path(root)) if system.type_name == "local" else _Remote(files, system, root.rstrip("/"), location)
+    )
 
 
 class _Local(Store):
@@ -91,7 +93,7 @@ class _Local(Store):
             if folder not in self._durable or not folder.is_dir():
                 make_durable_folder(self._files, folder)
                 self._durable.add(folder)
-        scratch = path.with_name(_scratch_name(path.name))
+        scratch = path.with_name(_scratch_name(self._files, path.name))
         try:
             self._files.remove(scratch)
             sync_file(self._files, scratch, chunks)
@@ -112,8 +114,8 @@ class _Local(Store):
 
 
 class _Remote(Store):
-    def __init__(self, system: "pyarrow.fs.FileSystem", root: str, location: str) -> None:
-        self._system, self._root = system, root
+    def __init__(self, files: Files, system: "pyarrow.fs.FileSystem", root: str, location: str) -> None:
+        self._files, self._system, self._root = files, system, root
         self.location = location
 
     def names(self, folder: str) -> list[str]:
@@ -128,13 +130,15 @@ class _Remote(Store):
                 yield chunk
 
     def put(self, name: str, chunks: Iterable[bytes]) -> None:
+        self._files.check_fence()
         path = f"{self._root}/{name}"
         folder, _, last = path.rpartition("/")
         if self._system.type_name in _OBJECT_STORES:
             self._write(path, chunks)
         else:
             self._system.create_dir(folder)
-            self._write(scratch := f"{folder}/{_scratch_name(last)}", chunks)
+            self._write(scratch := f"{folder}/{_scratch_name(self._files, last)}", chunks)
+            self._files.check_fence()
             self._system.move(scratch, path)
 
     def _write(self, path: str, chunks: Iterable[bytes]) -> None:
@@ -153,6 +157,7 @@ class _Remote(Store):
         stream.close()
 
     def remove(self, name: str) -> None:
+        self._files.check_fence()
         with suppress(FileNotFoundError):
             self._system.delete_file(f"{self._root}/{name}")
 
@@ -160,6 +165,6 @@ class _Remote(Store):
         """What a remote store lists, it has stored."""
 
 
-def _scratch_name(name: str) -> str:
+def _scratch_name(files: Files, name: str) -> str:
     """Readers of Hive's layout skip a name that starts with a dot."""
-    return f".{name}{SCRATCH_SUFFIX}"
+    return f".{name}{files.scratch_tag}{SCRATCH_SUFFIX}"

@@ -16,6 +16,14 @@ CHUNK_BYTES = 1 << 20
 class Files:
     """Each method is one step that a crash can come before or after. Failures are `OSError`s."""
 
+    fenced_folder: Path | None = None
+    """The data folder, if it is one that another writer may take over."""
+    scratch_tag = ""
+    """Keeps this writer's scratch files apart from a stale copy's, outside the data folder."""
+
+    def check_fence(self) -> None:
+        """Raises `fence.Fenced` once that has happened."""
+
     def names(self, folder: Path) -> list[str]:
         return sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
 
@@ -76,6 +84,9 @@ class Files:
 
     def rename(self, source: Path, target: Path) -> None:
         source.replace(target)
+
+    def link(self, source: Path, target: Path) -> None:
+        target.hardlink_to(source)
 
     def remove(self, path: Path) -> None:
         path.unlink(missing_ok=True)

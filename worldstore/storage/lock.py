@@ -12,6 +12,7 @@ from worldstore.errors import FolderLocked
 
 _LOCK = "lock"
 _HOLDER = "holder.json"
+FILES = (_LOCK, _HOLDER)
 
 
 class Holder(msgspec.Struct, frozen=True):

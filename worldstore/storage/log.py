@@ -16,6 +16,7 @@ from worldstore.changes.commit import Rebase
 from worldstore.declare.stored import StoredSchema
 from worldstore.errors import StorageFailed
 from worldstore.storage import segment
+from worldstore.storage.fence import Fenced
 from worldstore.storage.files import Files, make_durable_folder, write_atomically
 from worldstore.storage.manifest import Manifest, write_manifest
 
@@ -34,6 +35,10 @@ class Log:
         """Once this is set, nothing more becomes durable."""
         self.written_bytes = 0
         self.syncs = 0
+
+    def is_fenced(self) -> bool:
+        """Whether another writer has taken the folder over. Any thread may ask, and a yes sets `failure`."""
+        return False
 
     def append(self, record: Record) -> None:
         """Queue the next transaction's record. Only the holder of the writer's lock calls this."""
@@ -86,6 +91,26 @@ class CommitLog(Log):
         self._salt = self._size = 0
         self._unfinished = False
         """Whether the segment may hold bytes beyond `_size`."""
+        self._fenced = False
+
+    def is_fenced(self) -> bool:
+        if not self._fenced:
+            try:
+                self._files.check_fence()
+            except Fenced as cause:
+                self._fenced, self.failure = True, cause.strerror
+                logger.error("Another writer has taken over %s. This copy has stopped.", self._folder)
+            except OSError as cause:  # It cannot tell, so it is read-only, as after any failure of the disk.
+                self._fail(cause)
+        return self._fenced
+
+    def error(self) -> StorageFailed:
+        if not self.is_fenced():
+            return super().error()
+        hint = (
+            "Ask the region at its new address. A call that was under way may have taken effect: repeat it by its key."
+        )
+        return StorageFailed("region_fenced", "Another writer has taken this region over.", hint)
 
     @property
     def forked(self) -> bool:
@@ -212,7 +237,8 @@ class CommitLog(Log):
 
     def _abandon(self, cause: BaseException) -> None:
         """After a failed fsync, the page cache may show bytes that the disk never got. Cut them off, if it will."""
-        self._fail(cause)
+        if not self.is_fenced():
+            self._fail(cause)
         handle, self._handle = self._handle, None
         if handle is not None and not self.forked:
             with contextlib.suppress(OSError):

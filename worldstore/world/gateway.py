@@ -278,7 +278,7 @@ class Gateway:
         """`ok` is false while writes fail. It takes no lock, so it answers during a long reducer."""
         log, checkpointer, history = self._engine.log, self._runtime.checkpointer, self._runtime.history
         return {
-            "ok": log.failure is None,
+            "ok": not log.is_fenced() and log.failure is None,
             "tx": log.durable_tx,
             "storage_failure": log.failure,
             "checkpoint_tx": self._engine.folder.checkpoint_tx if self._engine.folder else 0,

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Self
 
 from worldstore.declare.loader import load_folder
 from worldstore.declare.module import Module
 from worldstore.engine.clock import Clock
 from worldstore.errors import LimitExceeded
+from worldstore.world.region_folders import open_region
 from worldstore.world.world import Source, World
 
 MAX_ROUNDS = 10_000
@@ -33,8 +33,8 @@ class Regions(Mapping[int, World]):
     def open(
         cls, source: Source, data: str | os.PathLike[str], *, clock: Clock | None = None, seed: int | None = None
     ) -> Self:
-        """Regions that are kept in folders under `data`, named by their numbers."""
-        return cls(source, lambda m: World.open(m, Path(data, str(m.config.region)), clock=clock, seed=seed))
+        """Regions that are kept under `data`, as a cluster keeps them. One that is held raises `FolderLocked`."""
+        return cls(source, lambda m: open_region(m, data, m.config.region, take_over=False, clock=clock, seed=seed))
 
     def __getitem__(self, region: int) -> World:
         return self._worlds[region]

@@ -20,6 +20,7 @@ from worldstore.history import Moment, Restored, Snapshots
 from worldstore.history.compaction import Compacted
 from worldstore.history.export import Exported
 from worldstore.history.progress import unwatched
+from worldstore.storage import takeover
 from worldstore.storage.files import Files
 from worldstore.world.access import Access
 from worldstore.world.admission import Bans, ServiceTokens, check_role
@@ -58,7 +59,19 @@ class World(Access, AdminReader):
             if module.folder is None:
                 raise UsageError("no_data_folder", "A world made from a Module needs data=, the folder to keep it in.")
             data = module.folder / "data"
-        return cls(Runtime(module, Path(data).absolute(), clock, seed, Files()), ADMIN_CALLER)
+        path = Path(data).absolute()
+        if (found := takeover.region_of(path)) is not None:
+            return cls._open_region(module, *found, False, clock, seed)
+        takeover.refuse_cluster_data(path)
+        return cls(Runtime(module, path, clock, seed, Files()), ADMIN_CALLER)
+
+    @classmethod
+    def _open_region(
+        cls, module: Module, data: Path, region: int, take_over: bool, clock: Clock | None, seed: int | None
+    ) -> Self:
+        module = module.as_region(region)
+        with takeover.claiming(Files(), data, region, take_over=take_over) as files:
+            return cls(Runtime(module, files.fenced_folder, clock, seed, files), ADMIN_CALLER)
 
     @classmethod
     def memory(cls, source: Source = ".", *, clock: Clock | None = None, seed: int | None = None) -> Self:
