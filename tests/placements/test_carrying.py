@@ -1,13 +1,18 @@
 """The stored place of a held item, which is what SQL, spatial queries and areas see."""
 
 import math
+from contextlib import closing
 
 import pytest
 
 import worldstore as ws
 from tests.cli.running import serving
+from tests.live.cache import Watcher
+from tests.live.town import PEOPLE
 from tests.placements.armoury import Look, Position, near, write_armoury
 from worldstore.client import Client
+from worldstore.live.area_view import Area
+from worldstore.live.hub import Hub
 
 
 def stored(stage, entity):
@@ -121,3 +126,29 @@ def test_an_area_around_the_holder_keeps_the_item(tmp_path):
         assert (sorted(placed.keys()), placed[sword].x) == ([sword, tower], pytest.approx(903))
         client.call("world.despawn", entity=knight)
         assert len(placed) == 0
+
+
+@pytest.mark.parametrize("public", ["owner", False])
+def test_an_area_of_placements_follows_only_a_place_that_the_caller_sees(tmp_path, public):
+    class Hideout(ws.Component, public=public, spatial=("x", "z")):
+        x: float = 0.0
+        z: float = 0.0
+
+    owner, other = PEOPLE[:2]
+    with ws.World.memory(ws.Module(Hideout, static_data=write_armoury(tmp_path))) as world:
+        with world.transaction() as tx:
+            spy = tx.spawn(Hideout(), owner=owner)
+            tx.models.spawn("game:sword")
+        with closing(Hub(world._engine, lambda subscriber: None)) as hub:
+            watchers = [Watcher(hub, owner), Watcher(hub, other)]
+            ids = [each.subscribe(Area(("model_placement",), follow=spy, radius=9)) for each in watchers]
+
+            def counts():
+                for each in watchers:
+                    each.read()
+                return [len(each.rows(id)) for each, id in zip(watchers, ids, strict=True)]
+
+            assert counts() == [bool(public), 0]
+            with world.transaction() as tx:
+                tx.set_owner(spy, other)
+            assert counts() == [0, bool(public)]
