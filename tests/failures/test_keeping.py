@@ -65,6 +65,14 @@ def test_private_arguments_are_kept_nowhere(world, tmp_path):
     assert list(world.replay(alone.failure_id, arguments={"text": "x"}).caveats) == ["other_arguments"]
 
 
+def test_a_scheduled_crash_does_not_quote_private_arguments(world, caplog):
+    with world.transaction() as tx:
+        tx.schedule("whisper", {"text": "hunter2"}, every=5)
+    world.advance(5)
+    assert f"This is failure {rows(world)[0]['id']}" in caplog.text
+    assert "hunter2" not in caplog.text + str(rows(world)) + str(world.sql("from schedules").to_pylist())
+
+
 def test_a_huge_call_leaves_a_small_file_and_gives_way_to_one_that_replays(world, tmp_path):
     pile = world.call("buy", count=5)
     id = crash(world.call, "bet", pile=pile, note="x" * 1_000_000).failure_id

@@ -104,6 +104,18 @@ def test_an_archive_policy_replays(tmp_path):
         assert (row["kind"], world.replay(row["id"]).error.message) == ("archive_policy", row["message"])
 
 
+def test_a_message_replays_in_the_region_that_ran_it(tmp_path, broken):
+    module = casino.module(regions=[{"id": 0}, {"id": 1, "areas": [{"space": 2}]}])
+    with ws.Regions.open(module, tmp_path) as regions:
+        with regions[0].transaction() as tx:
+            tx.send(1, "pay", {"result": 4})
+        regions.deliver()
+        (row,) = rows(regions[1])
+    broken[0] = False
+    replay = replay_from(module, tmp_path / "1", row["id"], None, pdb=False)
+    assert (row["kind"], replay.exact, int(replay.changes[0]["key"]) >> 56) == ("message", True, 1)
+
+
 def test_changes_to_whole_columns_are_shown(tmp_path, broken):
     @ws.reducer
     def double(tx: ws.Transaction) -> None:

@@ -56,7 +56,7 @@ def _show(done: Replay) -> None:
     caller = "the admin" if failure["caller"] == str(ADMIN) else failure["caller"]
     show(f"Failure {failure['id']}: {failure['message']}", style="bold")
     show(
-        f"Seen {counted(failure['count'], 'time')}, first at {failure['time']}, as a {failure['kind']} by {caller}.",
+        f"Seen {counted(failure['count'], 'time')}, first at {failure['time']}, for {caller} ({failure['kind']}).",
         f"Arguments: {'(not kept)' if failure['arguments'] is None else _json(failure['arguments'])}",
         f"Replayed on transaction {done.base_tx}, with {'changed' if done.code_changed else 'the same'} code.",
     )

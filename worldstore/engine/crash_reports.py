@@ -57,6 +57,7 @@ def report(id: str, work: WriteSet, run: Run, error: Error) -> Failure:
         omitted="private" if private else "too_large" if arguments is None else None,
         subject=run.subject,
         caller=str.__str__(work.caller.identity or ""),
+        region=work.module.config.region,
         base_tx=work.state.tx,
         base_time=work.state.time,
         time=work.now,
@@ -65,7 +66,7 @@ def report(id: str, work: WriteSet, run: Run, error: Error) -> Failure:
         code_hash=work.module.code_hash.hex(),
         data_hash=work.catalog.hash,
         code=cut(str(error.code), 100),
-        message=cut(_discreet_message(run, error) if private else str(error.message), MAX_MESSAGE_CHARACTERS),
+        message=cut(discreet_message(run, error) if private else str(error.message), MAX_MESSAGE_CHARACTERS),
         traceback=traceback_text(error, discreet=private),
         log=msgspec.json.encode([line._asdict() for line in lines]).decode(),
         last_time=work.now,
@@ -86,7 +87,7 @@ def _is_private(run: Run) -> bool:
     return run.arguments is None or (run.kind == "batch" and any(c["args"] is None for c in run.arguments["calls"]))
 
 
-def _discreet_message(run: Run, error: Error) -> str:
+def discreet_message(run: Run, error: Error) -> str:
     if error.code == "reducer_timeout":
         return error.message
     return f"{run.reducer} raised {type(error.__cause__ or error).__name__}."

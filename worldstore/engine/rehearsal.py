@@ -120,7 +120,7 @@ def _steps(engine: Engine, failure: Failure, arguments: Any) -> list[_Step]:
             return [(name, partial(_move_schedule_on, subject), None), _call(engine, name, arguments)]
         case "task":
             return [(name, lambda tx: outbox.delete(tx._work, subject), None), _call(engine, name, arguments)]
-        case "call":
+        case "call" | "message":
             return [_call(engine, name, arguments)]
 
 

@@ -7,7 +7,7 @@ from worldstore.declare import types as t
 from worldstore.declare.builtin import ScheduleFailed
 from worldstore.engine import held_schedules, schedules
 from worldstore.engine.caller import ADMIN_CALLER
-from worldstore.engine.crash_reports import Run
+from worldstore.engine.crash_reports import Run, discreet_message
 from worldstore.engine.engine import Engine
 from worldstore.engine.quiet_log import QuietLog
 from worldstore.engine.reducer import Bound, Reducer
@@ -103,6 +103,8 @@ class ScheduleRunner:
             raise
         except Error as error:
             self.failures += 1
+            if bound[1] is None and error.failure_id is not None:  # What it says may quote the private arguments.
+                error.message, error.hint, error.__cause__ = discreet_message(what, error), None, None
             self._log(row, "failed, and was rolled back", error)
             engine.run_own("world.schedule_failed", partial(_note_failure, row, error))
         if idle:

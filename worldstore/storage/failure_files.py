@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from worldstore.errors import DamagedData
+from worldstore.errors import Error
 from worldstore.storage import envelope
 from worldstore.storage.files import SCRATCH_SUFFIX, Files, make_durable_folder, write_atomically
 
@@ -16,7 +16,7 @@ ID_CHARACTERS = 12
 _ID = re.compile(rf"[0-9a-f]{{{ID_CHARACTERS}}}")
 _MAGIC = b"WSFAILED"
 
-Kind: TypeAlias = Literal["call", "batch", "schedule", "task", "connect", "disconnect", "archive_policy"]
+Kind: TypeAlias = Literal["call", "batch", "schedule", "task", "message", "connect", "disconnect", "archive_policy"]
 
 logger = logging.getLogger("worldstore")
 
@@ -34,6 +34,7 @@ class Failure(msgspec.Struct, frozen=True, kw_only=True):
     subject: int
     """The id of the schedule, the task or the connection."""
     caller: str
+    region: int = 0
     base_tx: int
     base_time: int
     base_is_lost: bool = False
@@ -67,12 +68,12 @@ class FailureFiles:
         return envelope.unseal(_MAGIC, Failure, path, self._files.read(path), "Delete the file.")[0]
 
     def read_all(self) -> list[Failure]:
-        """The least recent first. A damaged one is left out, since the world needs none of them."""
+        """The least recent first. One that is damaged, or of a newer release, is left out, since the world needs none of them."""
         found = []
         for id in self.ids():
             try:
                 found.append(self.read(id))
-            except (DamagedData, OSError) as error:
+            except (Error, OSError, msgspec.DecodeError) as error:
                 logger.warning("Failure %s cannot be read: %s", id, error)
         return sorted(found, key=lambda failure: failure.last_time)
 

@@ -80,7 +80,7 @@ def replay_from(
     module: Module, data: str | os.PathLike[str], id: str, arguments: Mapping[str, Any] | None, *, pdb: bool
 ) -> Replay:
     """From the files alone. It takes no lock and writes nothing there, so a server may hold the folder."""
-    files, folder, engine = Files(), Path(data).absolute(), Engine(module, None, None, None, Files())
+    files, folder = Files(), Path(data).absolute()
     with as_storage_error(f"read the data folder {folder}"):
         if (vouched := vouched_for(files, folder)) is None:
             raise NotFound("no_world", f"There is no world in {folder}.", "Give its folder with --data.")
@@ -88,6 +88,8 @@ def replay_from(
             raise _unknown(id)
         failure = stored.read(id)
         given, caveats = _arguments(failure, arguments)
+        module = module.as_region(failure.region) if module.config.regions else module
+        engine = Engine(module, None, None, None, files)
         # The writer made the base durable before it saved the failure, though its other files may not say so yet.
         last_tx = max(vouched[1], 0 if failure.base_is_lost else failure.base_tx)
         for tries_left in reversed(range(MAX_TRIES)):
@@ -187,7 +189,7 @@ def _post_mortem(traceback: TracebackType | None) -> None:
 
 def _row(failure: Failure) -> dict[str, Any]:
     row = msgspec.structs.asdict(failure)
-    for name in ("omitted", "subject", "base_time", "base_is_lost", "data_hash"):
+    for name in ("omitted", "subject", "region", "base_time", "base_is_lost", "data_hash"):
         del row[name]
     row |= {name: json_form.time_to_json(row[name]) for name in ("time", "last_time")}
     return row | {name: row[name] and msgspec.json.decode(row[name]) for name in ("arguments", "log")}

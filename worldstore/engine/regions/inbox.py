@@ -8,6 +8,7 @@ import msgspec
 
 from worldstore.engine import outbox, stored_arguments
 from worldstore.engine.caller import ADMIN_CALLER
+from worldstore.engine.crash_reports import Run
 from worldstore.engine.engine import Engine
 from worldstore.engine.regions import parcels
 from worldstore.engine.regions.deliveries import Delivery, Letter, peer_of
@@ -37,7 +38,8 @@ def apply(engine: Engine, letter: Letter, source: int, first: Step) -> Exception
     try:
         try:
             name, run, logged = _prepare(engine, letter, source)
-            engine.run_as(ADMIN_CALLER, name, partial(_in_turn, first, run), name, logged)
+            what = None if letter.target in (TRANSFER, FAREWELL) else Run("message", name, logged)
+            engine.run_as(ADMIN_CALLER, name, partial(_in_turn, first, run), name, logged, run=what)
         except Moved as moved:
             if letter.target in (TRANSFER, FAREWELL) or letter.hops >= MAX_HOPS:
                 raise
@@ -60,7 +62,7 @@ def _prepare(engine: Engine, letter: Letter, source: int) -> tuple[str, Step, An
     if (reducer := engine.reducers.get(letter.target)) is None:
         raise NotFound("unknown_reducer", f"There is no reducer {letter.target!r}.")
     arguments, logged = reducer.bind_json(stored_arguments.from_text(reducer, body))
-    return reducer.name, partial(reducer.function, **arguments), None if letter.private else logged
+    return reducer.name, partial(reducer.run, **arguments), None if letter.private else logged
 
 
 def _in_turn(first: Step, second: Step, tx: Transaction) -> None:
