@@ -21,8 +21,9 @@ def test_a_crash_is_kept_with_all_that_it_saw_and_takes_no_transaction(world, cl
     assert (len(row["seed"]), row["code_hash"]) == (32, world.log(limit=1)["transactions"][0]["code_hash"])
     assert "in slip" in row["traceback"]
     assert json.loads(row["log"])[0]["message"] == "Rolled"
-    with pytest.raises(ws.NotFound):
-        world.as_caller(ALICE).sql("from failures")
+    for other in (world.as_caller(ALICE), world.as_role("analytics")):
+        with pytest.raises(ws.NotFound):
+            other.sql("from failures")
 
 
 def test_repeats_are_counted_and_write_little(world, tmp_path, monkeypatch):
@@ -105,6 +106,7 @@ def test_a_full_disk_or_a_damaged_file_costs_only_the_failure(world, tmp_path, m
     path.write_bytes(path.read_bytes().replace(b"pay", b"paz"))
     with ws.World.open(casino.module(), tmp_path / "data") as again:
         assert damaged not in [row["id"] for row in rows(again)]
+        assert [problem.startswith(str(path)) for problem in again.verify()] == [True]
     assert f"Failure {damaged} cannot be read" in caplog.text
 
 

@@ -116,6 +116,16 @@ def test_a_message_replays_in_the_region_that_ran_it(tmp_path, broken):
     assert (row["kind"], replay.exact, int(replay.changes[0]["key"]) >> 56) == ("message", True, 1)
 
 
+def test_a_service_replays_with_its_role(tmp_path):
+    @ws.reducer(allow="npc")
+    def muse(tx: ws.Transaction) -> None:
+        casino.slip(tx, tx._work.caller.role)
+
+    with ws.World.open(casino.module(muse), tmp_path) as world:
+        error = crash(world.as_role("npc").call, muse)
+        assert (rows(world)[0]["role"], world.replay(error.failure_id).error.message) == ("npc", error.message)
+
+
 def test_changes_to_whole_columns_are_shown(tmp_path, broken):
     @ws.reducer
     def double(tx: ws.Transaction) -> None:

@@ -57,6 +57,7 @@ def report(id: str, work: WriteSet, run: Run, error: Error) -> Failure:
         omitted="private" if private else "too_large" if arguments is None else None,
         subject=run.subject,
         caller=str.__str__(work.caller.identity or ""),
+        role=work.caller.role,
         region=work.module.config.region,
         base_tx=work.state.tx,
         base_time=work.state.time,

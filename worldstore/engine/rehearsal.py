@@ -66,7 +66,7 @@ def rehearse(detached: Engine, failure: Failure, arguments: Any, debugger: Debug
                 debugger(error.__traceback__)
             raise
 
-    work = detached._begin(Caller(Identity(failure.caller)))
+    work = detached._begin(Caller(Identity(failure.caller), failure.role))
     extras = work.more()
     work.now, extras.dt = failure.time, failure.dt
     work.new_seed = partial(bytes.fromhex, failure.seed or failure.id)

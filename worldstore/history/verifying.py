@@ -1,6 +1,7 @@
 """Checks every checksum on disk, and every index and reference in memory. Each check yields what it finds wrong."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice, pairwise
 
@@ -19,6 +20,7 @@ from worldstore.history.verifying_archived import check_archived
 from worldstore.history.verifying_players import check_players
 from worldstore.storage import checkpoint, manifest, segment
 from worldstore.storage.data_folder import DataFolder, as_storage_error
+from worldstore.storage.failure_files import FailureFiles
 from worldstore.tables import grid
 from worldstore.tables.index import Span
 from worldstore.tables.table import Table
@@ -60,13 +62,22 @@ def _file_checks(folder: DataFolder, snapshots: Snapshots) -> list[Check]:
     with as_storage_error("list the data folder"):
         kept = [folder.path / checkpoint.FOLDER, folder.path / checkpoint.BASES_FOLDER]
         checkpoints = [found for place in kept for found in checkpoint.list_checkpoints(files, place)]
+        failures = FailureFiles(files, folder.path)
+        failure_ids = failures.ids()
     return [
         partial(_check_manifest, folder),
         partial(_check_shipping_mark, folder),
         partial(_check_log, folder),
         *(partial(_check_checkpoint, folder, found) for found in checkpoints),
         *(partial(_check_snapshot, snapshots, snapshot.name) for snapshot in snapshots.list()),
+        *(partial(_check_failure, failures, id) for id in failure_ids),
     ]
+
+
+def _check_failure(failures: FailureFiles, id: str) -> Iterator[str]:
+    with suppress(FileNotFoundError):  # It has just made room for another.
+        failures.read(id)
+    return iter(())
 
 
 def _check_manifest(folder: DataFolder) -> Iterator[str]:

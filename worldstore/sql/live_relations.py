@@ -106,6 +106,7 @@ class Failures(Relation):
         columns: dict[str, t.Type] = {
             **dict.fromkeys(("id", "kind", "reducer", "arguments"), text),
             "caller": t.IdentityType(),
+            "role": text,
             "base_tx": t.U64,
             "time": time,
             "dt": t.FloatType(64),

@@ -34,6 +34,7 @@ class Failure(msgspec.Struct, frozen=True, kw_only=True):
     subject: int
     """The id of the schedule, the task or the connection."""
     caller: str
+    role: str | None = None
     region: int = 0
     base_tx: int
     base_time: int
@@ -68,7 +69,7 @@ class FailureFiles:
         return envelope.unseal(_MAGIC, Failure, path, self._files.read(path), "Delete the file.")[0]
 
     def read_all(self) -> list[Failure]:
-        """The least recent first. One that is damaged, or of a newer release, is left out, since the world needs none of them."""
+        """The least recent first. One that is damaged, or of a newer release, is left out."""
         found = []
         for id in self.ids():
             try:
