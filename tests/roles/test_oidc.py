@@ -80,6 +80,7 @@ def test_wrong_claims_are_refused(provider):
     assert outcome(tokens, provider.token(exp=later - 301)) == ann(provider)
 
 
+@pytest.mark.slow
 def test_a_token_that_was_good_expires(provider):
     tokens = trusting(provider, leeway_seconds=0)
     assert outcome(tokens, provider.token()) == ann(provider)

@@ -1,9 +1,10 @@
 from contextlib import suppress
 
+import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from tests.cli.running import run
+from tests.cli.running import run, serving
 from tests.roles.premises import bearer, make_folder, new_token, serve
 from tests.server.json_schema import is_valid
 from tests.server.live_client import Live, call, subscribe
@@ -128,7 +129,7 @@ def test_ending_a_caller_closes_all_that_it_has_open(server, how):
         assert client.post("/v1/call/whoami").json()["result"] == identity
 
 
-@pytest.mark.parametrize("served", [True, False])
+@pytest.mark.parametrize("served", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_the_commands(server, tmp_path, served, monkeypatch):
     for name in ("WORLDSTORE_TOKEN", "WORLDSTORE_ADMIN_TOKEN"):
         monkeypatch.delenv(name, raising=False)
@@ -188,3 +189,22 @@ def test_a_shipment_restored_through_a_server_brings_its_bans(tmp_path):
     with serve(tmp_path / "new") as server:
         assert run("--world", server.folder, "restore", "--from", tmp_path / "away").status == 0
         assert [ban["identity"] for ban in server.admin.get("/v1/bans").json()["bans"]] == ["a" * 64]
+
+
+@pytest.mark.slow
+def test_a_grant_that_is_taken_out_of_watched_code_ends(tmp_path):
+    source = make_folder(tmp_path) / "schema/office.py"
+    with serving(tmp_path, "--watch") as server:
+        secret = run("--world", tmp_path, "token", "create", "worker", "--role", "npc").out.strip()
+        with (
+            httpx.Client(base_url=server.url, headers=bearer(secret), trust_env=False) as worker,
+            Live(server, token=secret) as live,
+        ):
+            worker.post("/v1/call/think", json={"text": "before"}).raise_for_status()
+            assert "before" in str(live.greeted().ask(subscribe(1, "from note"), subscribe(2, events={})))
+            source.write_text(source.read_text().replace('"npc"', '"bot"'))
+            wait_until(lambda: worker.post("/v1/sql", content="from note").status_code == 404)
+            assert failure(worker.post("/v1/call/think", json={"text": "after"})) == (403, "forbidden")
+            assert run("--world", tmp_path, "call", "think", '{"text": "xyzzy"}').status == 0
+            told = live.ask(call(3, "whoami"))
+            assert "result" in told[-1] and "xyzzy" not in str(told)

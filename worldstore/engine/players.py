@@ -26,11 +26,7 @@ def find(work: WriteSet, identity: str) -> int | None:
 
 def get(work: WriteSet, identity: str) -> int:
     """The caller's own entity is made, or revived, if need be."""
-    if (
-        identity == work.caller.identity != ADMIN
-        and work.module.config.player_archetype is not None
-        and not work.caller.role
-    ):
+    if identity == work.caller.identity != ADMIN and work.module.config.player_archetype is not None:
         return bring_in(work, identity)
     if (entity := find(work, identity)) is not None:
         return entity
@@ -55,6 +51,7 @@ def bring_in(work: WriteSet, identity: str) -> int:
         return entity
     if entity is not None and entity in reviving.revive(work, [entity]):
         return entity
+    check_can_play(work, identity)
     if work.is_region and (home := work.module.config.home_region) != work.module.config.region:
         raise Moved("entity_moved", f"This region has no entity for the identity. Ask region {home}.", home)
     with work.all_or_nothing():

@@ -115,6 +115,8 @@ class Issuers:
             return _Checked(identity_of(keys.issuer.issuer, claims["sub"]), until, keys, present)
         if fetch and (pending := keys.refresh()) is not None:  # The issuer may have a new key.
             raise KeysPending(pending)
+        if keys.present is not present:  # A fetch has just ended.
+            return self._check(token, fetch=False)
         if present is None:
             raise IssuerUnavailable
         raise Unauthorized("invalid_token", "The token is not signed by a key of its issuer.")

@@ -33,7 +33,7 @@ from worldstore.history.stores import is_uri
 from worldstore.storage.files import Files
 from worldstore.world import reads
 from worldstore.world.access import Access
-from worldstore.world.calls import bind_all, check_identified, split_call
+from worldstore.world.calls import Permitted, bind_all, check_identified, split_call
 from worldstore.world.description import archetype_tree
 from worldstore.world.entity_history import read_entity_history
 from worldstore.world.history import History
@@ -59,6 +59,8 @@ class Gateway:
         self.data_folder: Path | None = self._engine.folder.path if self._engine.folder else None
         self.files = self._engine.folder.files if self._engine.folder else Files()
         self.registry = self._runtime.registry
+        self._permitted: dict[str | bool, Permitted] = {}
+        """A plain dict is quicker to look in than `Permissions`."""
         self._table_memory: list[TableMemory] = []
 
     @property
@@ -137,16 +139,19 @@ class Gateway:
         return outcomes
 
     def _call(self, caller: Caller, name: str, arguments: Any, key: RequestKey | None) -> Outcome:
-        permitted, reducer = self._runtime.permitted, None
         try:
-            reducer = permitted[caller.rank][name]
+            permitted, reducer = self._permitted[caller.rank], None
+        except KeyError:
+            permitted, reducer = self._permitted.setdefault(caller.rank, self._runtime.permitted[caller.rank]), None
+        try:
+            reducer = permitted[name]
             bound = reducer.bind_json(arguments)
             if key is None:
                 tx, _, result = self._engine.call(reducer, bound, caller)
                 return tx, result
             tx, _, results = self._engine.call_together([(reducer, bound)], caller, key, batch=False)
         except Error as error:
-            if reducer is not None and permitted[caller.rank].get(name) is not reducer:
+            if reducer is not None and permitted.get(name) is not reducer:
                 # It was waiting for the lock while its code was replaced.
                 return self._call(caller, name, arguments, key)
             if key is not None and (first := self._engine.recall(caller, key)):
