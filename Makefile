@@ -2,6 +2,7 @@
 #   make run [PORT=8000] [ARGS='--data saves/1']    serve the bundled world
 #   make test [ARGS='tests/sql -x']
 #   make test-slow                                  the long campaigns that `make test` leaves out
+#   make test-cluster                               regions on Ray, in a network namespace with only loopback
 #   make soak [SECONDS=60] [SEED=1]                 run the crash simulator
 #   make lint
 #   make bench [ARGS=...]
@@ -17,7 +18,7 @@ NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	$$name $(NEW_ENOUGH) 2>/dev/null && echo $$name && exit; done; echo python3)
 
-.PHONY: run test test-slow soak lint bench
+.PHONY: run test test-slow test-cluster soak lint bench
 .NOTPARALLEL:
 
 run: .venv/installed
@@ -28,6 +29,9 @@ test: .venv/installed-test
 
 test-slow: .venv/installed-test
 	$(PYTEST) -m slow $(ARGS)
+
+test-cluster: .venv/installed-cluster
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m tests.cluster.isolation $(BIN)/python -m pytest $(or $(ARGS),tests/cluster)
 
 soak: .venv/installed
 	$(BIN)/python -m tests.simulator --seconds $(SECONDS) $(if $(SEED),--seed $(SEED))
@@ -55,6 +59,10 @@ $(BIN)/pip:
 .venv/installed-test: pyproject.toml | $(BIN)/pip
 	$(INSTALL) '.[test]'
 	@touch .venv/installed $@
+
+.venv/installed-cluster: pyproject.toml | $(BIN)/pip
+	$(INSTALL) '.[cluster,test]'
+	@touch .venv/installed .venv/installed-test $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(INSTALL) '.[dev]'

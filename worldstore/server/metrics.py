@@ -34,6 +34,9 @@ class Metrics:
         self._registry.register(_Totals(gateway, calls, reads))
         self._registry.register(_Live(live))
 
+    def add(self, collector: Collector) -> None:
+        self._registry.register(collector)
+
     def text(self, *, private: bool) -> bytes:
         reducers = CollectorRegistry()
         reducers.register(_Reducers(self._timing.latencies(private=private)))

@@ -40,22 +40,37 @@ def run(
     on_ready: Callable[[str], None] | None,
     adapters: Sequence[Callable[[Services], Adapter]],
 ) -> None:
+    with listen(host, port) as listener:
+        run_on(world, listener, on_ready, adapters, threading.Event())
+
+
+def run_on(
+    world: World,
+    listener: socket.socket,
+    on_ready: Callable[[str], None] | None,
+    adapters: Sequence[Callable[[Services], Adapter]],
+    stopping: threading.Event,
+) -> None:
+    """Setting `stopping` does what a first signal does, for a server that is not on the main thread."""
     gateway = Gateway(world)
 
-    async def main(listener: socket.socket) -> None:
+    async def main() -> None:
         async with contextlib.aclosing(Services(gateway)) as services:
             server = _Server(services, [mount(services) for mount in adapters], local_url(listener), on_ready)
+            server.stopping = stopping
             with _tuned_interpreter():
                 await server.serve([listener])
 
-    with listen(host, port) as listener, asyncio.Runner(loop_factory=_new_loop) as runner:
+    with asyncio.Runner(loop_factory=_new_loop) as runner:
         try:
-            runner.run(main(listener))
+            runner.run(main())
         finally:
             gateway.announce(None)
 
 
 class _Server(uvicorn.Server):
+    stopping: threading.Event
+
     def __init__(
         self, services: Services, adapters: Sequence[Adapter], url: str, on_ready: Callable[[str], None] | None
     ) -> None:
@@ -97,6 +112,8 @@ class _Server(uvicorn.Server):
                 connection.check_token(self._services.tokens)
 
     async def on_tick(self, counter: int) -> bool:
+        if self.stopping.is_set() and self._stop_at is None:
+            self.handle_exit(signal.SIGTERM, None)
         if counter % 5 == 0:
             now = time.monotonic()
             for connection in self._connections():
@@ -128,7 +145,7 @@ class _Server(uvicorn.Server):
     def _interrupt_when_late(self) -> None:
         """A reducer that never returns blocks the loop, and only a signal handler can get in."""
         while not self._stopped.wait(INTERRUPT_INTERVAL_SECONDS):
-            if self._is_late():
+            if self._is_late() and not self.stopping.is_set():
                 _signal_main_thread()
 
     def _is_late(self) -> bool:

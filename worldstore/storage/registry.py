@@ -26,6 +26,7 @@ from worldstore.errors import (
 from worldstore.storage import envelope
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.files import Files, write_atomically
+from worldstore.storage.takeover import region_of
 
 REGISTRY_FILE = "access.registry"
 POINTER_FILE = "access.folder"
@@ -65,6 +66,8 @@ class _Contents(msgspec.Struct):
 
 def access_folder(data: Path) -> Path:
     """Where a data folder's secrets, tokens and bans are: in it, or in the folder that its `access.folder` names."""
+    if (region := region_of(data)) is not None:  # The regions of a cluster share those of its root.
+        data = region[0]
     pointer = data / POINTER_FILE
     with as_storage_error(f"read {pointer}"):
         if not pointer.exists():

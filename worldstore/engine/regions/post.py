@@ -24,6 +24,7 @@ from worldstore.engine.write_set import WriteSet
 from worldstore.errors import Busy, ConstraintViolation, Error
 
 MAX_LETTERS = 256
+MAX_COUNTED = 10_000
 FULL_BYTES = 4 << 20
 """A delivery takes no more letters once it has this much."""
 MAX_HOLD_SECONDS = 0.025
@@ -43,6 +44,12 @@ class Post:
         """The other regions that it has something for."""
         with self._engine.viewing() as work:
             return [region for region in _lanes(work) if not _is_local(work, region)]
+
+    def backlog(self) -> dict[int, int]:
+        """How many entries wait for each of those regions, up to `MAX_COUNTED`."""
+        with self._engine.viewing() as work:
+            lanes = [region for region in _lanes(work) if not _is_local(work, region)]
+            return {id: sum(1 for _ in islice(outbox.queue(work, str(id)), MAX_COUNTED)) for id in lanes}
 
     def collect(self, region: int) -> Delivery | None:
         with self._engine.viewing() as work:

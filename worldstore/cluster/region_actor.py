@@ -1,0 +1,85 @@
+"""`RegionActor`: what other processes can ask of a region. Each method only delegates."""
+
+import logging
+import os
+from typing import Any
+
+import msgspec
+import ray
+
+from worldstore.cluster.handle import Cluster, actor_name
+from worldstore.cluster.plan import Plan
+from worldstore.cluster.ports import is_restart
+from worldstore.cluster.region_server import RegionServer
+from worldstore.engine.regions.deliveries import Delivery
+from worldstore.errors import Error
+from worldstore.server.tokens import ADMIN_TOKEN_VARIABLE
+from worldstore.world.world import World
+
+THREADS = 8
+"""For the methods that name no group, such as queries. Deliveries and status do not wait behind them."""
+GROUPS = {"post": 4, "control": 2, "stop": 1}
+
+
+class RegionActor:
+    def __init__(self, plan: Plan, region: int, admin_token: str | None = None) -> None:
+        prepare_process(admin_token)
+        self._cluster, self._region = Cluster(plan), region
+        self._node = ray.get_runtime_context().get_node_id()
+        self._server = RegionServer(self._cluster, region, restarted=is_restart())
+
+    def _world(self) -> World:
+        """Raises `region_down` unless it is being served."""
+        self._server.check()
+        return self._server.world
+
+    @ray.method(concurrency_group="post")
+    def receive(self, delivery: bytes) -> bytes:
+        receipt = self._world()._runtime.post.receive(msgspec.msgpack.decode(delivery, type=Delivery))
+        return msgspec.msgpack.encode(receipt)
+
+    @ray.method(concurrency_group="control")
+    def url(self) -> str:
+        self._server.check()
+        return self._server.url
+
+    @ray.method(concurrency_group="control")
+    def failure(self) -> Error | None:
+        """Why it could not start."""
+        return self._server.failure
+
+    @ray.method(concurrency_group="control")
+    def status(self) -> dict[str, Any]:
+        self._server.check()
+        gateway = self._server.services.gateway
+        place = {"url": self._server.url, "node": self._node, "pid": os.getpid()}
+        size = {"tx": gateway.durable_tx, "entities": gateway.counters()["entities"]}
+        return {**place, **size, "post": self._server.courier.report()}
+
+    @ray.method(concurrency_group="stop")
+    def stop(self) -> None:
+        """Close the world. The caller then kills the actor."""
+        self._server.stop()
+
+
+def start_region(plan: Plan, region: int, admin_token: str | None = None, **options: Any) -> Any:
+    """`options` are Ray's, for an actor."""
+    placed = {"name": actor_name(region), "namespace": plan.namespace, **ACTOR_OPTIONS, **options}
+    remote = ray.remote(concurrency_groups=GROUPS)(RegionActor)
+    return remote.options(max_concurrency=THREADS, **placed).remote(plan, region, admin_token)
+
+
+ACTOR_OPTIONS: dict[str, Any] = {
+    "lifetime": "detached",
+    "max_restarts": -1,
+    # One that reserved a core could not restart while the nodes that are left have none free.
+    "num_cpus": 0,
+    "scheduling_strategy": "SPREAD",
+    "enable_task_events": False,
+}
+
+
+def prepare_process(admin_token: str | None) -> None:
+    """Every actor has the admin token that `up` had, whatever its node's environment says."""
+    os.environ[ADMIN_TOKEN_VARIABLE] = admin_token or ""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
