@@ -36,7 +36,7 @@ def test_a_role_has_its_grants_and_no_more(world, role, reducers, tables):
         with pytest.raises(ws.Forbidden):
             access.call_many([(name, {})], atomic=True)
         assert isinstance(access.call_many([(name, {})])[0], ws.Forbidden)
-    for name in {"spot", "note", "ledger", "schedules", "table_memory"} - tables:
+    for name in {"spot", "note", "ledger", "schedules", "table_memory", "failures"} - tables:
         with pytest.raises(ws.NotFound):
             access.sql(f"from {name}")
 

@@ -10,6 +10,7 @@ from tests.server.json_schema import is_valid
 from tests.server.live_client import Live, call, subscribe
 from tests.server.process import failure, read_to_end, wait_until
 from tests.spacetime import wire
+from worldstore.declare.builtin import BUILTIN_TABLES
 
 DATABASE = "/v1/database/world"
 
@@ -92,6 +93,13 @@ def test_subscribers_of_other_roles_share_no_view(server):
         assert server.rows("select identity from connections") == [[server.identity]]
         assert str(npc.ask(call(3, "think", text="xyzzy"))).count("xyzzy") == 2
         assert not told(courier) and not told(player)
+
+
+def test_analytics_cannot_subscribe_to_the_engines_own_tables(server):
+    with Live(server, token=server.tokens["analytics"]) as client:
+        found = client.greeted().ask(*(subscribe(id, f"from {each.name}") for id, each in enumerate(BUILTIN_TABLES)))
+        assert {each["type"] for each in found} == {"error"}
+        assert client.ask(subscribe(999, "from ledger"))[-1]["type"] == "subscribed"
 
 
 @pytest.mark.parametrize("how", ["token_revoked", "banned"])
