@@ -112,7 +112,8 @@ def test_a_message_replays_in_the_region_that_ran_it(tmp_path, broken):
         regions.deliver()
         (row,) = rows(regions[1])
     broken[0] = False
-    replay = replay_from(module, tmp_path / "1", row["id"], None, pdb=False)
+    (folder,) = tmp_path.rglob("failures")
+    replay = replay_from(module, folder.parent, row["id"], None, pdb=False)
     assert (row["kind"], replay.exact, int(replay.changes[0]["key"]) >> 56) == ("message", True, 1)
 
 

@@ -89,7 +89,7 @@ class Failures:
 
     def _save(self, id: str) -> None:
         del self._unsaved[id]
-        if self._folder is None or self._files is None:
+        if self._folder is None or self._files is None or self._folder.log.is_fenced():  # They are another's by now.
             return
         try:
             self._folder.log.sync(self.by_id[id].base_tx)  # Or a power cut could give its number to another.

@@ -167,7 +167,8 @@ class Post:
     def _report(self, letter: Letter, source: int, error: Exception) -> None:
         text = f"Refused {letter.target} from region {source}: {outbox.describe(error, private=letter.private)}"
         cause = error.__cause__ if isinstance(error, Error) else error
-        self._log.write(logging.WARNING, letter.target, text, None if letter.private else cause)
+        failure_id = error.failure_id if isinstance(error, Error) else None
+        self._log.write(logging.WARNING, letter.target, text, None if letter.private else cause, failure_id)
 
 
 def _lanes(work: WriteSet) -> list[int]:
