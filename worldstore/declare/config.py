@@ -61,6 +61,7 @@ class Limits(_Section):
     sql_seconds: Seconds = 10
     sql_rows: Count = 1_000_000
     sql_result_bytes: Count = 256 * MIB
+    sql_gathered_bytes: Count = 256 * MIB
     sql_characters: Count = 100_000
     sql_memory_bytes: Annotated[int, Field(ge=16 * MIB, le=2**48)] = 1024 * MIB
     header_bytes: Annotated[int, Field(ge=1024, le=MIB)] = 16_384

@@ -44,6 +44,7 @@ def restore(
     complete: Callable[[State], None],
     progress: Progress,
     its_events: EventFiles | None = None,
+    undo_name: str | None = None,
 ) -> Restored:
     """Calls wait meanwhile, so that none is acknowledged after the snapshot that can undo this, and then lost.
 
@@ -70,7 +71,9 @@ def restore(
         state.tx = tx - 1
         presence.match(detached, presence.connections(present))
         state.tx = tx
-        undo = snapshots._create(lambda tx: snapshots._free_name(f"before-restore-{tx}"), part(progress, 0, 0.5))
+        undo = snapshots._create(
+            lambda tx: undo_name or snapshots._free_name(f"before-restore-{tx}"), part(progress, 0, 0.5)
+        )
         progress("Writing the restored state", 0.5)
         engine.rebase(state, "world.restore", source)
         engine.restores += 1

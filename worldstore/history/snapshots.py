@@ -22,6 +22,8 @@ from worldstore.storage.snapshot_file import Label
 FOLDER = "snapshots"
 SUFFIX = ".duckdb"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+CLUSTER_PART = re.compile(r"cluster-[0-9a-f]{32}")
+"""The name of a region's part of a snapshot of the whole cluster."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,12 @@ class Snapshots:
         return snapshot
 
     def delete(self, name: str) -> None:
+        if self._engine.module.is_region and CLUSTER_PART.fullmatch(self.get(name).name):
+            message = f"{name} is this region's part of a snapshot of the whole cluster."
+            raise ConstraintViolation("cluster_snapshot", message, "Use `worldstore cluster snapshot delete`.")
+        self._delete(name)
+
+    def _delete(self, name: str) -> None:
         self._engine.check_usable()
         path = self.get(name).path
         with as_storage_error(f"delete the snapshot {name}"):

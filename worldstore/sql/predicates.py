@@ -58,11 +58,11 @@ Column: TypeAlias = tuple[Source, str]
 
 def narrow(select: Node, columns_of: Callable[[Node], Mapping[str, t.Type]]) -> tuple[list[Source], bool]:
     """The items of FROM with their conditions, and whether those conditions are all of WHERE."""
-    sources = _sources(select, columns_of)
+    sources = sources_of(select, columns_of)
     if not sources or "where_clause" not in select:
         return [], False
     complete = True
-    for conjunct in _conjuncts(select["where_clause"]):
+    for conjunct in conjuncts(select["where_clause"]):
         found = _condition(conjunct)
         column = found and resolve(found[0], sources)
         if found and column:
@@ -74,7 +74,7 @@ def narrow(select: Node, columns_of: Callable[[Node], Mapping[str, t.Type]]) -> 
     return sources, complete
 
 
-def _sources(select: Node, columns_of: Callable[[Node], Mapping[str, t.Type]]) -> list[Source]:
+def sources_of(select: Node, columns_of: Callable[[Node], Mapping[str, t.Type]]) -> list[Source]:
     """From left to right. A join in brackets on the right is one item, of unknown columns."""
     sources, node = [], select.get("from_table", {})
     while node.get("type") == "JOIN":
@@ -128,7 +128,7 @@ def _equal_columns(sources: list[Source]) -> Iterator[tuple[Column, Column]]:
     """The columns that the last source's join compares, the left one first."""
     right, join = sources[-1], sources[-1].join or {}
     pairs = [(_resolve_name(name, sources[:-1]), _resolve_name(name, [right])) for name in _using(join)]
-    for conjunct in _conjuncts(join.get("condition", {})):
+    for conjunct in conjuncts(join.get("condition", {})):
         if conjunct.get("type") == "COMPARE_EQUAL":
             one, other = resolve(conjunct["left"], sources), resolve(conjunct["right"], sources)
             pairs += [(one, other), (other, one)]
@@ -143,7 +143,7 @@ def _using(join: Node) -> list[str]:
     return [fold(name) for name in join.get("using_columns", ())]
 
 
-def _conjuncts(expression: Node) -> list[Node]:
+def conjuncts(expression: Node) -> list[Node]:
     found = [expression]
     for node in found:
         found += node["children"] if node.get("type") == "CONJUNCTION_AND" else ()

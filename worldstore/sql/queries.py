@@ -1,7 +1,7 @@
 """The steps of a query, in order: plan, check parameters, pin, wait for durability, run, release."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -10,16 +10,15 @@ import pyarrow as pa
 from worldstore.declare.module import Module
 from worldstore.declare.roles import ANALYTICS
 from worldstore.engine.caller import ADMIN_CALLER, ANONYMOUS, Caller
-from worldstore.errors import QueryError, StorageFailed
-from worldstore.sql import failures, parsing, policy
+from worldstore.errors import StorageFailed
+from worldstore.sql import parsing
 from worldstore.sql.bounds import bind
+from worldstore.sql.checked_sandbox import CheckedSandbox
 from worldstore.sql.fetching import Fetcher, check_size, fetch
 from worldstore.sql.parameters import check_parameters
 from worldstore.sql.plans import Plan, Planner, gives_one_row
 from worldstore.sql.relations import Pinned, Pins, Relation
 from worldstore.sql.result import QueryResult, SqlType
-from worldstore.sql.sandbox import Sandbox
-from worldstore.sql.tree import fold, walk
 from worldstore.sql.visibility import role_of, roles, visible_relations
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ MAX_CACHED_CHARACTERS = 8192
 Params: TypeAlias = Sequence[Any] | Mapping[str, Any] | None
 
 
-class _Reloaded(Exception):
+class Reloaded(Exception):
     """The world's code was replaced after the query was planned."""
 
 
@@ -46,8 +45,7 @@ class SqlEngine:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self._limits = engine.module.config.limits
-        self._sandbox = Sandbox(self._limits)
-        self._function_names = cache(self._find_function_names)
+        self._sandbox = CheckedSandbox(self._limits)
         self._follow_module()
 
     def _follow_module(self) -> None:
@@ -70,7 +68,7 @@ class SqlEngine:
         while True:
             if self._module is not self._engine.module:
                 self._follow_module()
-            with suppress(_Reloaded):
+            with suppress(Reloaded):
                 return self._query(sql, params, ADMIN_CALLER if admin else caller, self._module)
 
     def _query(self, sql: str, params: Params, caller: Caller, module: Module) -> QueryResult:
@@ -113,13 +111,9 @@ class SqlEngine:
         self._sandbox.register(connection, relation.name, rows)
 
     def _plan(self, sql: str, role: Caller) -> tuple[Plan, Fetcher]:
-        with self._connection(role) as connection:
-            tree, as_written = parsing.parse(connection, sql)
-        places = list(walk(tree))
-        policy.check_read_only(places)
-        policy.check_functions(places, self._function_names, admin=role.admin)
+        places, as_written = self._sandbox.inspect(sql, self._relations[role], admin=role.admin)
         plan = Planner(places, self._relations[role], admin=role.admin).plan(as_written=as_written)
-        return plan, Fetcher(sql, plain_select=as_written, one_row=gives_one_row(tree))
+        return plan, Fetcher(sql, plain_select=as_written, one_row=gives_one_row(places[0].node))
 
     def _pin(
         self, plan: Plan, parameters: Mapping[str, Any], pins: Pins, module: Module, caller: Caller
@@ -127,7 +121,7 @@ class SqlEngine:
         filters = [[bind(each, read.relation.kinds, parameters) for each in read.conditions] for read in plan.reads]
         with self._engine.viewing() as work:
             if self._engine.module is not module:
-                raise _Reloaded
+                raise Reloaded
             tx = work.state.tx
             pinned = [
                 read.relation.pin(work.state.by_name, read.columns, wanted, pins)
@@ -156,22 +150,7 @@ class SqlEngine:
             table, types = fetch(connection, "FROM described", {}, self._limits)
         return {field.name: (field.type, kind) for field, kind in zip(table.schema, types, strict=True)}
 
-    def _find_function_names(self) -> frozenset[str]:
-        with self._connection(ADMIN_CALLER) as connection:
-            rows = connection.sql("SELECT DISTINCT function_name FROM duckdb_functions()").fetchall()
-        return frozenset(fold(name) for (name,) in rows)
-
-    @contextmanager
     def _connection(
         self, role: Caller, read: Sequence[Relation] = (), key: Hashable = None
-    ) -> Iterator["DuckDBPyConnection"]:
-        """A connection whose errors become ours."""
-        import duckdb
-
-        try:
-            with self._sandbox.connection(key) as connection:
-                yield connection
-        except (duckdb.Error, pa.ArrowException, OSError, MemoryError, UnicodeDecodeError) as error:
-            if self._sandbox.closed:
-                raise QueryError("query_interrupted", "The world was closed while the query ran.") from None
-            raise failures.translate(error, self._limits, self._relations[role], read) from None
+    ) -> AbstractContextManager["DuckDBPyConnection"]:
+        return self._sandbox.translating(self._relations[role], read, key)

@@ -27,7 +27,10 @@ class QueryResult:
 
 def result_to_arrow(result: QueryResult) -> bytes:
     """An Arrow IPC stream. The schema's metadata holds `tx`."""
-    table = result.table.replace_schema_metadata({"tx": str(result.tx)})
+    return to_stream(result.table.replace_schema_metadata({"tx": str(result.tx)}))
+
+
+def to_stream(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)

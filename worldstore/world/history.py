@@ -150,6 +150,7 @@ class History:
         progress: Progress = unwatched,
         *,
         generation: str | None = None,
+        undo_name: str | None = None,
     ) -> Restored:
         """A `str` is only ever a snapshot's name, so text from a request cannot reach another file.
 
@@ -172,7 +173,7 @@ class History:
         if generation is not None:
             state.by_name["_properties"].put(REGION_PROPERTY, (REGION_PROPERTY, generation))
         complete = partial(self._take_from_present, state, lacking, source) if lacking else lambda present: None
-        return restoring.restore(engine, snapshots, state, source, complete, part(progress, 0.3, 1))
+        return restoring.restore(engine, snapshots, state, source, complete, part(progress, 0.3, 1), None, undo_name)
 
     def _check_not_a_region(self) -> None:
         with self._engine.viewing() as work:

@@ -1,16 +1,24 @@
 """`Regions`: every region of a world in one process, for tests."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
+from worldstore.declare.identity import ADMIN
 from worldstore.declare.loader import load_folder
 from worldstore.declare.module import Module
 from worldstore.engine.clock import Clock
+from worldstore.engine.regions.asking import Request
 from worldstore.errors import LimitExceeded
+from worldstore.history.export import Exported
+from worldstore.world.cluster_data import ClusterData, ClusterRestored, ClusterSnapshot, DataDesk
 from worldstore.world.region_folders import open_region
 from worldstore.world.world import Source, World
+
+if TYPE_CHECKING:
+    from worldstore.sql.regional.result import ClusterRows
 
 MAX_ROUNDS = 10_000
 
@@ -18,10 +26,13 @@ MAX_ROUNDS = 10_000
 class Regions(Mapping[int, World]):
     """Each region's `World`, by its number. Nothing passes between them until `deliver`."""
 
-    def __init__(self, source: Source, opener: Callable[[Module], World]) -> None:
+    def __init__(self, source: Source, opener: Callable[[Module], World], data: Path | None = None) -> None:
         module = source if isinstance(source, Module) else load_folder(source)
         with ExitStack() as opened:
             self._worlds = {id: opened.enter_context(opener(module.as_region(id))) for id in module.config.region_ids}
+            self._desks = {id: DataDesk(world) for id, world in self._worlds.items()}
+            self._data = ClusterData(module.config, data, self._ask)
+            opened.callback(self._data.close)
             self._opened = opened.pop_all()
 
     @classmethod
@@ -34,7 +45,9 @@ class Regions(Mapping[int, World]):
         cls, source: Source, data: str | os.PathLike[str], *, clock: Clock | None = None, seed: int | None = None
     ) -> Self:
         """Regions that are kept under `data`, as a cluster keeps them. One that is held raises `FolderLocked`."""
-        return cls(source, lambda m: open_region(m, data, m.config.region, take_over=False, clock=clock, seed=seed))
+        return cls(
+            source, lambda m: open_region(m, data, m.config.region, take_over=False, clock=clock, seed=seed), Path(data)
+        )
 
     def __getitem__(self, region: int) -> World:
         return self._worlds[region]
@@ -63,6 +76,34 @@ class Regions(Mapping[int, World]):
             if region in self._worlds and (delivery := post.collect(region)):
                 count += post.settle(self._worlds[region]._runtime.post.receive(delivery))
         return count
+
+    def sql(
+        self, query: str, params: Sequence[Any] | Mapping[str, Any] | None = None, *, caller: str | None = ADMIN
+    ) -> "ClusterRows":
+        """One query over every region. It gives a `table`, and in `regions` the transaction that each was read at."""
+        return self._data.sql(query, params, next(iter(self.values())).as_caller(caller)._caller)
+
+    def snapshot(self, name: str) -> ClusterSnapshot:
+        """Keep one state of all the regions, with whatever is in transit."""
+        return self._data.snapshot(name)
+
+    def snapshots(self) -> list[ClusterSnapshot]:
+        """Oldest first."""
+        return self._data.snapshots()
+
+    def delete_snapshot(self, name: str) -> None:
+        self._data.delete_snapshot(name)
+
+    def restore(self, name: str) -> ClusterRestored:
+        """Put every region back to a snapshot. The present is kept as another."""
+        return self._data.restore(name)
+
+    def export(self, target: str | os.PathLike[str]) -> dict[int, Exported]:
+        """Bring the Parquet export of each region up to date, under `region=N`."""
+        return self._data.export(target)
+
+    def _ask(self, requests: Mapping[int, Request]) -> dict[int, Any]:
+        return {region: self._desks[region].answer(request) for region, request in requests.items()}
 
     def close(self) -> None:
         self._opened.close()
