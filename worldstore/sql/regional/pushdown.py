@@ -144,7 +144,7 @@ def _column(relation: Gathered, name: str) -> exp.Expr:
 
 
 def _text(expression: exp.Expr) -> str:
-    return expression.sql("duckdb", normalize_functions=False)
+    return str(expression.sql("duckdb", normalize_functions=False))
 
 
 def _statement(query: exp.Expr) -> Statement:
