@@ -73,9 +73,11 @@ class Moved(NotFound):
 
     status = 421
 
-    def __init__(self, code: str, message: str, region: int) -> None:
+    def __init__(self, code: str, message: str, region: int, entity: int | None = None) -> None:
         super().__init__(code, message)
-        self.region = region
+        self.region, self.entity = region, entity
+        self.url: str | None = None
+        """Where `region` is served, if a server knows."""
 
 
 class Rejected(Error):

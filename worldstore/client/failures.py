@@ -26,6 +26,7 @@ CONSTRAINT_CODES = frozenset(
         "region_restore",
         "required_component",
         "restricted",
+        "several_regions",
         "snapshot_exists",
         "task_not_dead",
         "unique_violation",
@@ -61,7 +62,10 @@ def is_transient(error: Error) -> bool:
 
 def from_json(status: int, described: dict[str, Any]) -> Error:
     if status == errors.Moved.status and "region" in described:
-        return errors.Moved(described["code"], described["message"], described["region"])
+        entity = described.get("entity")
+        moved = errors.Moved(described["code"], described["message"], described["region"], entity and int(entity))
+        moved.url, moved.hint = described.get("url"), described.get("hint")
+        return moved
     error = _class_of(status, described["code"])(described["code"], described["message"], described.get("hint"))
     if "failure_id" in described:
         error.failure_id = described["failure_id"]

@@ -57,6 +57,13 @@ def recall(work: WriteSet, key: RequestKey) -> tuple[int, Any] | None:
     return None
 
 
+def is_kept(work: WriteSet, key: str, position: int | None) -> bool:
+    """Whether the caller's key has an entry at `position`, or without one at any."""
+    table, own = work.idempotency, (str.__str__(work.caller.identity or ""), key)
+    found = work.scan(table, table.indexes[0], Span.of(own)) if position is None else [(*own, position)]
+    return any(cells is not None and cells[-1] >= _oldest_kept(work) for cells in map(table.read, found))
+
+
 def remember(work: WriteSet, key: RequestKey, result: Any) -> None:
     table, limit = work.idempotency, work.module.config.limits.idempotency_keys
     expired = list(

@@ -275,8 +275,8 @@ class WriteSet:
     def not_live(self, entity: int) -> NotFound:
         if (region := self.elsewhere(entity)) is not None:
             if self.has(self.archived, entity):
-                return Moved("entity_in_transit", f"Entity {entity} is on its way to region {region}.", region)
-            return Moved("entity_moved", f"Entity {entity} is not in this region. Ask region {region}.", region)
+                return Moved("entity_in_transit", f"Entity {entity} is on its way to region {region}.", region, entity)
+            return Moved("entity_moved", f"Entity {entity} is not in this region. Ask region {region}.", region, entity)
         if self.caller.admin and self.has(self.archived, entity):
             hint = "Bring it back with tx.revive, or read it in the table archived_entities."
             return NotFound("archived_entity", f"Entity {entity} is archived.", hint)

@@ -19,7 +19,7 @@ from worldstore.live.deltas import Changes, Delta, Shape, TableDelta
 from worldstore.live.event_view import Events, EventView, FilteredEventView
 from worldstore.live.queries import Parser, event_filter, event_of, sides_of
 from worldstore.live.query_view import QueryView
-from worldstore.live.routing import Router, Routers
+from worldstore.live.routing import Router, Routers, Watch
 from worldstore.live.shares import Shares
 from worldstore.live.subscriber import Reset, Subscribed, Subscriber, Update
 from worldstore.live.view import View
@@ -178,6 +178,20 @@ class Hub:
                 self._leave(subscriber, id)
             self._send(subscriber, state.tx, Subscribed(reply_id, state.tx, rows))
         return len(rows)
+
+    def watch(self, watched: Iterable[tuple[Table, int, t.Cell]], changed: Callable[[], None]) -> Callable[[], None]:
+        """Rows that have a cell in a column, until the next reset. Use it under the lock. Gives what ends it sooner."""
+        routers = self._routers
+        placed = [(Watch(table, lambda *_: changed()), None, column, (cell,)) for table, column, cell in watched]
+        for each in placed:
+            routers.add(*each)
+
+        def stop() -> None:
+            with self._engine.reading():
+                for each in placed if routers is self._routers else ():
+                    routers.remove(*each)
+
+        return stop
 
     def join(self, subscriber: Subscriber) -> None:
         self.subscribers.add(subscriber)

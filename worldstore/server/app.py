@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from worldstore.engine.caller import ANONYMOUS, Caller
 from worldstore.errors import InvalidArguments, quote
+from worldstore.server import region_routes
 from worldstore.server.adapters import Adapter
 from worldstore.server.api import build_api
 from worldstore.server.console.pages import console_response, is_console
@@ -30,6 +31,7 @@ class App:
         self._adapters = adapters
         self._mounted = tuple(prefix for adapter in adapters for prefix in adapter.prefixes)
         self._services = services
+        self._border = services.gateway.border
         self._api = build_api(services)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -53,6 +55,9 @@ class App:
                     await send_json(send, 200, reply)
             elif scope["path"] == LIVE_PATH:
                 raise BadRequest("invalid_handshake", f"{LIVE_PATH} is a WebSocket.")
+            elif scope["path"] in region_routes.PATHS and (directory := self._border.directory) is not None:
+                found = await region_routes.answer(self._services, directory, caller, scope)
+                await send_json(send, 200, encode_json(found))
             elif is_console(scope["path"]):
                 await console_response(scope["method"], scope["path"], headers)(scope, receive, send)
             else:
@@ -62,22 +67,25 @@ class App:
         except asyncio.CancelledError:
             await send_error(send, ShuttingDown(), caller)
         except Exception as cause:
-            await send_error(send, as_error(cause), caller)
+            await send_error(send, self._border.signpost(as_error(cause)), caller)
 
     async def _call(self, scope: Scope, receive: Receive, caller: Caller, raw_key: bytes | None) -> dict[str, Any]:
         """Not a FastAPI route, because FastAPI's work for one request costs several times what a call does."""
         if scope["method"] != "POST":
             raise WrongMethod(scope["method"], "POST")
         check_identified(caller)
+        hop = None
         if scope["query_string"]:
-            _refuse_parameters(scope["query_string"])
+            if self._border.directory is None:
+                _refuse_parameters(scope["query_string"])
+            hop = region_routes.read_hop(self._services.gateway.config, scope["query_string"])
         body = await self._services.bodies.read(receive)
         request = decode_json(body) if body else {}
         # Bytes that are not UTF-8 become unprintable, which a key may not be.
         key = None if raw_key is None else raw_key.decode(errors="surrogateescape")
         if scope["path"] == BATCH_PATH:
-            return await self._services.calls.batch(caller, request, key)
-        return await self._services.calls.call(caller, scope["path"].removeprefix(CALL_PREFIX), request, key)
+            return await self._services.calls.batch(caller, request, key, hop)
+        return await self._services.calls.call(caller, scope["path"].removeprefix(CALL_PREFIX), request, key, hop)
 
     def _for_api(self, scope: Scope, caller: Caller) -> Scope:
         routed = {**scope, "caller": caller, "services": self._services}

@@ -16,6 +16,7 @@ from worldstore.server.flusher import Flusher
 from worldstore.server.json_input import check_fields
 from worldstore.server.latency import Latency
 from worldstore.server.rates import Rates
+from worldstore.world.border import Hop
 from worldstore.world.gateway import Gateway
 
 _BATCH_FIELDS: dict[str, tuple[type, ...]] = {"calls": (list,), "atomic": (bool,)}
@@ -94,21 +95,32 @@ class Calls:
         finally:
             self._loop.call_soon_threadsafe(end)
 
-    async def call(self, caller: Caller, name: str, arguments: Any, key: str | None) -> dict[str, Any]:
-        tx, result = await self._durably(caller, 1, self._gateway.call, caller, name, arguments, key)
+    async def call(
+        self, caller: Caller, name: str, arguments: Any, key: str | None, hop: Hop | None = None
+    ) -> dict[str, Any]:
+        if hop is None:
+            tx, result = await self._durably(caller, 1, self._gateway.call, caller, name, arguments, key)
+        else:
+            run = partial(self._gateway.call, caller, name, arguments, key)
+            tx, result = await self._durably(
+                caller, 1, self._gateway.border.run, caller, hop, key, [name, arguments], run
+            )
         self.statuses[200] += 1
         return {"tx": tx, "result": result}
 
-    async def batch(self, caller: Caller, request: Any, key: str | None) -> dict[str, Any]:
+    async def batch(self, caller: Caller, request: Any, key: str | None, hop: Hop | None = None) -> dict[str, Any]:
         fields = check_fields(request, _BATCH_FIELDS, "calls")
         atomic = fields.get("atomic", False)
         run = partial(self._gateway.batch, caller, fields["calls"], atomic=atomic, key=key)
+        if hop is not None:
+            run = partial(self._gateway.border.run, caller, hop, key, [fields["calls"], atomic], run)
         outcomes = await self._durably(caller, min(len(fields["calls"]), self._gateway.config.limits.batch_calls), run)
         errors = [outcome for outcome in outcomes if isinstance(outcome, Error)]
         self.statuses[200] += len(outcomes) - len(errors)
         self.statuses.update(error.status for error in errors)
         for error in errors:
             log_crash(error)
+            self._gateway.border.signpost(error)
         results = [
             {"error": error_to_json(each, caller)} if isinstance(each, Error) else {"tx": each[0], "result": each[1]}
             for each in outcomes

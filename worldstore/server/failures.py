@@ -8,6 +8,7 @@ from typing import Any
 from worldstore.engine.caller import Caller
 from worldstore.engine.quiet_log import log_failure
 from worldstore.errors import Error, Moved, printable
+from worldstore.world.border import SentOn
 
 logger = logging.getLogger("worldstore.server")
 
@@ -43,6 +44,14 @@ class ShuttingDown(Error):
 
     def __init__(self) -> None:
         super().__init__("shutting_down", "The server is stopping.", "Try again when it is back.")
+
+
+class RegionDown(Error):
+    status = 503
+
+    def __init__(self, region: int, reason: str) -> None:
+        hint = "The request did not run there. Try again shortly."
+        super().__init__("region_down", f"Region {region} is down: {reason}.", hint)
 
 
 class Outdated(Error):
@@ -109,7 +118,9 @@ def error_to_json(error: Error, caller: Caller) -> dict[str, Any]:
     if error.index is not None:
         described["index"] = error.index
     if isinstance(error, Moved):
-        described["region"] = error.region
+        described |= {"region": error.region, "url": error.url, "entity": error.entity and str(error.entity)}
+    if isinstance(error, SentOn):
+        described |= {"by_reducer": error.by_reducer, "replayed": error.replayed}
     if error.failure_id is not None:
         described["failure_id"] = error.failure_id
     if crashed and not hidden:

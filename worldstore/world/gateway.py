@@ -33,6 +33,7 @@ from worldstore.history.stores import is_uri
 from worldstore.storage.files import Files
 from worldstore.world import reads
 from worldstore.world.access import Access
+from worldstore.world.border import Border
 from worldstore.world.calls import Permitted, bind_all, check_identified, split_call
 from worldstore.world.description import archetype_tree
 from worldstore.world.entity_history import read_entity_history
@@ -61,6 +62,7 @@ class Gateway:
         self.registry = self._runtime.registry
         self._permitted: dict[str | bool, Permitted] = {}
         """A plain dict is quicker to look in than `Permissions`."""
+        self.border = Border(self._engine)
         self._table_memory: list[TableMemory] = []
 
     @property

@@ -11,12 +11,19 @@ from worldstore.engine import presence
 from worldstore.engine.caller import Caller
 from worldstore.engine.idempotency import RequestKey, fingerprint
 from worldstore.errors import Error
+from worldstore.live.columns import KEY
 from worldstore.live.hub import Hub
 from worldstore.live.subscriber import Subscriber
 from worldstore.storage.state import State
+from worldstore.tables.table import Table
+from worldstore.world.border import Target, entity_of
 from worldstore.world.calls import check_identified
 from worldstore.world.gateway import Gateway, Outcome
 from worldstore.world.redaction import redact
+
+
+def session_key(session: str) -> str:
+    return f"session:{session}"
 
 
 class LiveGateway:
@@ -58,8 +65,17 @@ class LiveGateway:
     def call_once(self, caller: Caller, name: str, arguments: Any, session: str, number: int, settled: int) -> Outcome:
         """A repeat of a session's numbered call gets the first result. Those up to `settled` will never be repeated."""
         check_identified(caller)
-        key = RequestKey(f"session:{session}", fingerprint([name, arguments]), number, settled)
+        key = RequestKey(session_key(session), fingerprint([name, arguments]), number, settled)
         return self._gateway._call(caller, name, arguments, key)
+
+    def watch_place(self, caller: Caller, target: Target, changed: Callable[[], None]) -> Callable[[], None]:
+        """`changed` runs, within a commit, when the target may have left or come back. Gives what ends that."""
+        with self._engine.viewing() as work:
+            entity = entity_of(work, caller, target)
+            watched: list[tuple[Table, int, Any]] = [] if entity is None else [(work.departed, KEY, entity)]
+            if target == "player" and caller.identity is not None:
+                watched.append((work.players, 0, str.__str__(caller.identity)))
+            return self.hub.watch(watched, changed)
 
     def return_to_durable_state(self) -> None:
         """After a failed commit. The subscriptions are then reset."""

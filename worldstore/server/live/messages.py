@@ -24,6 +24,7 @@ class Hello(_Message):
     token: str | None = None
     schema_hash: str | None = None
     session: Annotated[str, Meta(pattern=r"\A[!-~]{1,64}\Z")] | None = None
+    follow: int | str | None = None
 
 
 class Call(_Message):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
@@ -15,11 +16,15 @@ from worldstore.server.calls import Interrupted
 from worldstore.server.failures import BadRequest, KeysPending, Outdated, as_error, error_to_json
 from worldstore.server.live import messages
 from worldstore.server.live.desk import Desk
+from worldstore.server.live.follower import Follower
 from worldstore.server.live.messages import Call, Hello, Invalid, Message, Subscribe, Unread, Unsubscribe
 from worldstore.server.live.replies import FORMATS, JSON, Format, Result
 from worldstore.server.live.session import Refusal, Session, Socket, reason_of
 from worldstore.server.tokens import check_may_read
+from worldstore.server.whereabouts import read_target
+from worldstore.world.border import Target
 from worldstore.world.gateway import Outcome
+from worldstore.world.live_gateway import session_key
 
 PATH = "/v1/live"
 
@@ -50,6 +55,7 @@ class NativeSession(Session):
         super().__init__(desk, socket, binary=format.binary)
         self._format, self._token = format, token
         self._hello = Hello()
+        self._follower: Follower | None = None
         self._may_fetch = True
 
     def _read_frame(self, frame: bytes, *, binary: bool) -> list[Message | Unread]:
@@ -58,6 +64,15 @@ class NativeSession(Session):
         return messages.read_frame(frame, binary=binary)
 
     def _call(self, most: int, until: float) -> None:
+        if self._follower is None:
+            self._run(most, until)
+            return
+        call, session = self._requests[0], self._hello.session
+        with self._desk.live.between_transactions():
+            self._follower.admit(call.key if call.seq is None else session_key(session or ""), call.seq or 0)
+            self._run(1, until)
+
+    def _run(self, most: int, until: float) -> None:
         requests, gateway, outbox = self._requests, self._gateway, self.subscriber.outbox
         first, take = requests[0], requests.popleft
 
@@ -119,7 +134,9 @@ class NativeSession(Session):
             check_may_read(caller, desk.limits)
             self._hello = hello
             self._check_schema()
+            target = None if hello.follow is None else read_target(str(hello.follow))
             tx = self._admit(caller, hello.session)
+            place = self._follow(target)
         except KeysPending as pending:
             self._may_fetch = False
             self._retry_after(hello, pending.fetched)
@@ -136,7 +153,21 @@ class NativeSession(Session):
             **self._hashes(),
             "limits": {name: getattr(desk.limits, name) for name in names},
         }
-        self.subscriber.outbox.append((tx, greeting))
+        self.subscriber.outbox.append((self._gateway.last_tx if place.get("moved") else tx, greeting | place))
+
+    def _follow(self, target: Target | None) -> dict[str, Any]:
+        """Gives what a region adds to the greeting."""
+        if self._gateway.border.directory is None:
+            return {}
+        if target is not None:
+            self._follower = Follower(self._desk, self.subscriber, target)
+        return {"region": self._gateway.config.region, "moved": self._follower and self._follower.start()}
+
+    def _leave_the_world(self) -> None:
+        if self._follower is not None:
+            with suppress(Error):  # The world has closed.
+                self._follower.stop()
+        super()._leave_the_world()
 
     def _hashes(self) -> dict[str, str]:
         return dict(zip(("schema_hash", "data_hash"), self._desk.live.hashes(), strict=True))
@@ -156,11 +187,13 @@ class NativeSession(Session):
             return [{"type": "error", "id": item.id, **self._described(item.error)}]
         if isinstance(item, Reset):
             self._check_schema()
+            if self._follower is not None:
+                self._follower.look_soon()
             return [{"type": "reset", "reason": item.reason, **self._hashes()}]
         return [self._format.subscribed(item) if isinstance(item, Subscribed) else item]
 
     def _described(self, error: Error) -> dict[str, Any]:
-        return {"status": error.status, "error": error_to_json(error, self._caller)}
+        return {"status": error.status, "error": error_to_json(self._gateway.border.signpost(error), self._caller)}
 
     def _frames_of(self, messages: list[Any]) -> Sequence[bytes]:
         return (self._format.encode(messages),)

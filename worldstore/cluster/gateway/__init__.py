@@ -1,0 +1,9 @@
+"""The gateway: one address for a whole cluster. It stores nothing, holds no secret, and knows nothing of Ray.
+
+`GatewayApp` is the ASGI application, and `serve_gateway` runs one on a listening socket.
+"""
+
+from worldstore.cluster.gateway.app import GatewayApp
+from worldstore.cluster.gateway.serving import serve_gateway
+
+__all__ = ["GatewayApp", "serve_gateway"]
