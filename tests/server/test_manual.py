@@ -36,7 +36,7 @@ def test_every_error_code_and_limit_of_the_server_is_documented():
     files = [*(ROOT / "worldstore" / "server").glob("*.py"), ROOT / "worldstore" / "world" / "gateway.py"]
     files.append(ROOT / "worldstore" / "world" / "jobs.py")
     files += (ROOT / "worldstore" / "server" / "live").glob("*.py")
-    pages = PAGE + (ROOT / "docs" / "live.md").read_text()
+    pages = PAGE + "".join((ROOT / "docs" / name).read_text() for name in ("live.md", "gateway.md"))
     source = "".join(path.read_text() for path in files)
     codes = set(re.findall(r'(?:\b[A-Z][a-z][A-Za-z]+|__init__)\(\s*"([a-z]+_[a-z0-9_]+)",', source))
     limits = set(re.findall(r"limits\.([a-z]+_[a-z_]+)", source))
