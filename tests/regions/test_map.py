@@ -66,8 +66,10 @@ def test_a_region_that_is_opened_by_itself_delivers_nothing_to_itself(tmp_path):
 
 
 def test_a_save_of_one_machine_becomes_a_region(tmp_path):
-    with ws.World.open(module(), tmp_path / "regions/0/save") as world:
+    with ws.World.open(module(), tmp_path / "old") as world:
         ann = spawn(world)
+    (tmp_path / "regions/0").mkdir(parents=True)
+    (tmp_path / "old").rename(tmp_path / "regions/0/save")
     with ws.Regions.open(module(), tmp_path) as regions:
         regions[0].call("travel", who=ann, region=1)
         regions.deliver()

@@ -18,7 +18,7 @@ from worldstore.cli.progress_bar import progress_bar
 from worldstore.cli.reporting import reporting
 from worldstore.cli.terminal import show_json, warn
 from worldstore.history.export import Exported, Exporter
-from worldstore.storage.files import Files
+from worldstore.storage.takeover import files_of
 
 
 def compact(
@@ -63,7 +63,7 @@ def export(
                 result = connection.run_job({"kind": "export", "name": inputs.text(target)}, progress)
             report(result, f"{target} on the server")
             return
-        exporter = Exporter(Files(), data_folder(world, data), target)
+        exporter = Exporter(files_of(folder := data_folder(world, data)), folder, target)
         if follow:
             _follow(exporter, interval, report)
             return

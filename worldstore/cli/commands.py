@@ -26,7 +26,8 @@ from worldstore.cli.connecting import Connection, connect, given_token
 from worldstore.cli.generate_command import generate
 from worldstore.cli.log_formats import LogFormat, LogLevel
 from worldstore.cli.model_commands import model
-from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
+from worldstore.cli.options import AsJson, DataFolder, Region, Token, Url, WorldFolder
+from worldstore.cli.region_option import add_region_option
 from worldstore.cli.replay_command import replay
 from worldstore.cli.reporting import reporting, world_prints_to_stderr
 from worldstore.cli.subscribe_command import subscribe
@@ -66,6 +67,7 @@ def before_any_command(
     data: DataFolder = None,
     url: Url = None,
     token: Token = None,
+    region: Region = None,
     version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -258,3 +260,4 @@ app.command()(archive_commands.export)
 app.command()(migrate_command.migrate)
 app.add_typer(model, name="model")
 app.add_typer(generate, name="generate")
+add_region_option(app)

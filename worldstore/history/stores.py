@@ -1,13 +1,17 @@
 """A folder that files are sent to: a local one, or any that `pyarrow.fs` has a URI for. Failures are `OSError`s."""
 
 import os
+import re
+import shutil
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from worldstore.errors import InvalidArguments, printable, quote
+from worldstore.storage.fence import FencedFiles
 from worldstore.storage.files import CHUNK_BYTES, SCRATCH_SUFFIX, Files, make_durable_folder, publish, sync_file
 
 if TYPE_CHECKING:
@@ -57,7 +61,7 @@ def open_store(target: str | os.PathLike[str], files: Files, base: Path | None =
     if not isinstance(target, str | os.PathLike) or not (text := os.fspath(target)) or "\0" in text:
         raise InvalidArguments("invalid_path", f"{quote(target)} is neither a folder nor a URI.")
     if not is_uri(target):
-        return _Local(files, ((base or Path()) / os.path.expanduser(text)).absolute())  # noqa: PTH111 (Path raises)
+        return _local(files, ((base or Path()) / os.path.expanduser(text)).absolute())  # noqa: PTH111 (Path raises)
     import pyarrow.fs
 
     scheme, _, rest = text.partition("://")
@@ -71,8 +75,23 @@ def open_store(target: str | os.PathLike[str], files: Files, base: Path | None =
             raise InvalidArguments("invalid_path", f"The URI of {location} cannot be used.", hint) from None
         raise InvalidArguments("invalid_path", f"{location} cannot be used: {str(error).rstrip('.')}.") from None
     return (
-        _Local(files, Path(root)) if system.type_name == "local" else _Remote(files, system, root.rstrip("/"), location)
+        _local(files, Path(root)) if system.type_name == "local" else _Remote(files, system, root.rstrip("/"), location)
     )
+
+
+def below(target: str, name: str) -> str:
+    """A folder or URI under `target`."""
+    path, mark, options = target.partition("?") if is_uri(target) else (target, "", "")
+    return f"{path.rstrip('/')}/{name}{mark}{options}"
+
+
+def region_part(region: int) -> str:
+    """Each region's own place under a target that all share. Readers of Hive's layout take it for a column."""
+    return f"region={region}"
+
+
+def _local(files: Files, root: Path) -> Store:
+    return _Fenced(files, root) if isinstance(files, FencedFiles) else _Local(files, root)
 
 
 class _Local(Store):
@@ -93,6 +112,9 @@ class _Local(Store):
             if folder not in self._durable or not folder.is_dir():
                 make_durable_folder(self._files, folder)
                 self._durable.add(folder)
+        self._replace(path, chunks)
+
+    def _replace(self, path: Path, chunks: Iterable[bytes]) -> None:
         scratch = path.with_name(_scratch_name(self._files, path.name))
         try:
             self._files.remove(scratch)
@@ -111,6 +133,47 @@ class _Local(Store):
     def make_durable(self, folder: str) -> None:
         if (path := self._root / folder).is_dir():
             self._files.sync_folder(path)
+
+
+class _Fenced(_Local):
+    """A region's. A stale copy may stall between its check of the fence and the change that follows.
+
+    So each change is a rename into or out of a staging folder, which is made before the check. A new writer deletes
+    the staging folders of earlier ones before it reads anything, and their renames then fail.
+    """
+
+    def __init__(self, files: FencedFiles, root: Path) -> None:
+        super().__init__(files, root)
+        self._prefix, self._epoch = f".staging-{files.region}-", files.epoch
+        for name in files.names(root):
+            found = re.fullmatch(rf"{re.escape(self._prefix)}([0-9]+)-[0-9a-f]+", name)
+            if found and int(found[1]) < files.epoch:
+                # One rename, so that the stale copy cannot add a file while it is being emptied.
+                with suppress(FileNotFoundError):
+                    files.rename(root / name, swept := self._staging_name(0))
+                    shutil.rmtree(swept, ignore_errors=True)
+
+    def _staging_name(self, epoch: int) -> Path:
+        return self._root / f"{self._prefix}{epoch}-{uuid.uuid4().hex}"
+
+    @contextmanager
+    def _staging(self) -> Iterator[Path]:
+        self._files.make_folder(folder := self._staging_name(self._epoch))
+        try:
+            yield folder / f".file{SCRATCH_SUFFIX}"
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _replace(self, path: Path, chunks: Iterable[bytes]) -> None:
+        with self._staging() as scratch:
+            sync_file(self._files, scratch, chunks)
+            publish(self._files, scratch, path)
+
+    def remove(self, name: str) -> None:
+        if (path := self._root / name).exists():
+            with self._staging() as scratch:
+                self._files.rename(path, scratch)
+        self.make_durable(str(Path(name).parent))
 
 
 class _Remote(Store):
@@ -167,4 +230,5 @@ class _Remote(Store):
 
 def _scratch_name(files: Files, name: str) -> str:
     """Readers of Hive's layout skip a name that starts with a dot."""
-    return f".{name}{files.scratch_tag}{SCRATCH_SUFFIX}"
+    writer = f".{files.epoch}" if isinstance(files, FencedFiles) else ""
+    return f".{name}{writer}{SCRATCH_SUFFIX}"

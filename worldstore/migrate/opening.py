@@ -13,6 +13,7 @@ from worldstore.errors import NotFound, UsageError
 from worldstore.history.snapshots import Snapshots
 from worldstore.migrate import journal
 from worldstore.migrate.forwarding import Migrated, is_current, migrate_state
+from worldstore.storage import takeover
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.files import Files
 from worldstore.storage.lock import FolderLock
@@ -56,7 +57,18 @@ def migrate_folder(
         if module.folder is None:
             raise UsageError("no_data_folder", "A world made from a Module needs data=, the folder that it is in.")
         data = module.folder / "data"
-    path, files = Path(data).absolute(), Files()
+    path = Path(data).absolute()
+    if (found := takeover.region_of(path)) is None:
+        takeover.refuse_cluster_data(path)
+        return _migrate_in(module, Files(), path, dry_run)
+    module = module.as_region(found[1])
+    if dry_run:
+        return _migrate_in(module, Files(), path, dry_run)
+    with takeover.claiming(Files(), *found, take_over=False) as files:
+        return _migrate_in(module, files, files.folder, dry_run)
+
+
+def _migrate_in(module: Module, files: Files, path: Path, dry_run: bool) -> MigrationReport:
     with as_storage_error(f"read the data folder {path}"):
         if not list_segments(files, path):
             raise NotFound("no_saved_world", f"There is no saved world in {path}.", "A new world needs no migration.")

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 
@@ -59,7 +60,10 @@ class Tokens:
             admin = _check_sendable(_from_environment() or secrets.token_hex(32), ADMIN_TOKEN_VARIABLE)
             self._key = secrets.token_hex(32).encode()
         else:
-            with self.registry.locked():  # Servers that start together must end up with the same secrets.
+            # Servers that start together must end up with the same secrets. Once there are some, a frozen copy of a
+            # region that holds the lock must not keep the next from starting.
+            made = _admin_token_in(folder) is not None and (folder / SIGNING_KEY_FILE).exists()
+            with nullcontext() if made else self.registry.locked():
                 admin = _admin_token_in(folder) or _generate(files, folder / ADMIN_TOKEN_FILE)
                 self._key = _signing_key(files, folder / SIGNING_KEY_FILE)
         self._admin = admin.encode()

@@ -22,8 +22,8 @@ class FencedFiles(Files):
     """
 
     def __init__(self, folder: Path) -> None:
-        self.fenced_folder = self._folder = folder
-        self.scratch_tag = f".{folder.parent.name}"
+        self.folder = folder
+        self.region, self.epoch = int(folder.parents[1].name), int(folder.parent.name)
         self._marker = str(folder.parent / MARKER)
 
     def check_fence(self) -> None:
@@ -40,7 +40,7 @@ class FencedFiles(Files):
         return found
 
     def make_folder(self, folder: Path) -> None:
-        if self._folder.is_relative_to(folder):
+        if self.folder.is_relative_to(folder):
             raise Fenced
         self.check_fence()
         super().make_folder(folder)
@@ -67,7 +67,7 @@ class FencedFiles(Files):
 
 
 def fence_for_child(files: Files) -> bytes | None:
-    return None if files.fenced_folder is None else os.fsencode(files.fenced_folder)
+    return os.fsencode(files.folder) if isinstance(files, FencedFiles) else None
 
 
 def files_in_child(fence: bytes | None) -> Files:

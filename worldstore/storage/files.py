@@ -16,13 +16,8 @@ CHUNK_BYTES = 1 << 20
 class Files:
     """Each method is one step that a crash can come before or after. Failures are `OSError`s."""
 
-    fenced_folder: Path | None = None
-    """The data folder, if it is one that another writer may take over."""
-    scratch_tag = ""
-    """Keeps this writer's scratch files apart from a stale copy's, outside the data folder."""
-
     def check_fence(self) -> None:
-        """Raises `fence.Fenced` once that has happened."""
+        """Raises `fence.Fenced` if the data folder is a region's, and another writer has taken it over."""
 
     def names(self, folder: Path) -> list[str]:
         return sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []

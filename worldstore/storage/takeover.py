@@ -7,6 +7,9 @@ It is `<data>/regions/<id>/<epoch>/data-<epoch>`. A takeover has three steps, an
    are on their way to a file server, so every folder is new and so is the segment that it appended to. The other files
    never change, and are linked.
 3. Delete all else.
+
+Only the folder with the fence's marker counts. A stale copy that takes a file lock can make an empty one under its old
+number, since the library makes a lock's folder, and the next takeover deletes that.
 """
 
 import errno
@@ -33,48 +36,69 @@ MAX_LOOKS = 5
 
 _NUMBER = "(0|[1-9][0-9]*)"
 _DATA = re.compile(f"data-{_NUMBER}")
-_REGION_FOLDER = re.compile(f"{REGIONS}/{_NUMBER}/{_NUMBER}/data-{_NUMBER}")
+_REGION_FOLDER = re.compile(f"/{REGIONS}/{_NUMBER}/(?:{_NUMBER}/data-{_NUMBER}|{ADOPTED})$")
 _LEFT_BEHIND = re.compile(rf".*{re.escape(SCRATCH_SUFFIX)}(\.wal)?|\.nfs[0-9a-f]+|spill-\w+")
+_OTHER_LOCKS = ("locks", "access.lock")
+"""Those of exports, and of the tokens. The stale copy may hold them for ever."""
+_SHARED = ("admin.token", "signing.key", "access.registry", "access.folder")
+"""All regions use those in the cluster's folder."""
 _NO_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EXDEV, errno.EMLINK)
 
 
 def current_folder(data: Path, region: int) -> Path | None:
-    """It may be renamed at any moment. After a takeover that was cut short it is good only for reading."""
+    """It may be renamed at any moment. To write there, go through `claiming`, which may give another."""
     with as_storage_error(f"find region {region} in {data}"):
         files, home = Files(), _home(data, region)
         for _ in range(MAX_LOOKS):
-            if (epoch := _find_epoch(files, home)) and (found := _newest_data(files, epoch)).is_dir():
-                return found
+            if (epoch := _find_epoch(files, home)) is not None:
+                found = _newest_data(files, epoch)
+                if (epoch / MARKER).exists():
+                    return _own_data(epoch) if found == epoch else found
         return home / ADOPTED if (home / ADOPTED).is_dir() else None
 
 
 def region_of(folder: Path) -> tuple[Path, int] | None:
-    """The cluster's data folder and the region's number, if `folder` is or was a region's."""
-    found = _REGION_FOLDER.fullmatch("/".join(folder.parts[-4:]))
-    return (folder.parents[3], int(found[1])) if found else None
+    """The cluster's data folder and the region's number, if `folder` is, was or is about to be a region's."""
+    if (found := _REGION_FOLDER.search(folder.as_posix())) is None:
+        return None
+    return folder.parents[found[0].count("/") - 1], int(found[1])
+
+
+def files_of(folder: Path) -> Files:
+    """For work beside the writer that changes files elsewhere, as an export does."""
+    return FencedFiles(folder) if region_of(folder) and _DATA.fullmatch(folder.name) else Files()
+
+
+def stored_regions(data: Path) -> list[int]:
+    with as_storage_error(f"open the data folder {data}"):
+        names = Files().names(data / REGIONS)
+    return sorted(int(name) for name in names if re.fullmatch(_NUMBER, name))
 
 
 def refuse_cluster_data(data: Path) -> None:
-    with as_storage_error(f"open the data folder {data}"):
-        if any(re.fullmatch(_NUMBER, name) for name in Files().names(data / REGIONS)):
-            hint = "Use `worldstore cluster up` or ws.Regions.open. Most other commands take --region N."
-            raise UsageError("cluster_data", f"{data} holds the regions of a cluster, and not one world.", hint)
+    """Or any folder on the way from there to a region's."""
+    inner = re.search(f"/{REGIONS}(/{_NUMBER}){{0,2}}$", data.as_posix())
+    root = data.parents[inner[0].count("/") - 1] if inner else data
+    if (known := stored_regions(root)) and not (data / segment.FOLDER).is_dir():
+        hint = f"Give {root} to `worldstore cluster up` or ws.Regions.open, or to another command with --region N."
+        raise UsageError("cluster_data", f"{root} holds the regions {known} of a cluster, and not one world.", hint)
 
 
 def refuse_single_save(data: Path, region: int) -> None:
-    """Also one that lies in the region's own place."""
-    for folder in (data, _home(data, region)):
+    """Also one under the region's number, which would otherwise be passed over for a new, empty region."""
+    for folder in (data, data / str(region), _home(data, region)):
         if (folder / segment.FOLDER).is_dir():
             hint = (
                 "Use another data folder. To adopt this save as a region, stop its server, make the folder "
-                f"NEW/{REGIONS}/<its region>, move the save into that under the name {ADOPTED}, and use NEW."
+                f"NEW/{REGIONS}/<its region>, move the save there under the name {ADOPTED}, move its "
+                f"{', '.join(_SHARED)} up into NEW, and use NEW."
             )
             raise UsageError("single_world_data", f"{folder} holds a world of one machine, and not regions.", hint)
 
 
 @contextmanager
 def claiming(files: Files, data: Path, region: int, *, take_over: bool) -> Iterator[FencedFiles]:
-    """Gives the files of the region's `fenced_folder`, which the body locks."""
+    """Gives the files of the region's `folder`, which the body locks."""
     home = _home(data, region)
     with ExitStack() as held:
         with as_storage_error(f"open region {region} in {data}"):
@@ -141,6 +165,10 @@ def _adopt(files: Files, save: Path) -> None:
     if not segment.list_segments(files, save):
         return
     lock.FolderLock(save).release()  # Its writer would know of no fence.
+    if left := [name for name in _SHARED if (save / name).exists()]:
+        message = f"{save} still has {', '.join(left)}, which a region would not use."
+        hint = f"Move them into {save.parents[2]} to keep its players' tokens and its bans, or delete them."
+        raise UsageError("unshared_secrets", message, hint)
     with suppress(FileNotFoundError):  # Another has adopted it.
         if segment.list_segments(files, save):
             sync_file(files, save / MARKER)
@@ -211,7 +239,7 @@ def _rebuild(files: Files, source: Path, target: Path, *, top: bool = False, is_
     appended = max((name for name in names if name.endswith(".log")), default=None) if is_log else None
     for name in names:
         path = source / name
-        if top and (name in (MARKER, SCRATCH_FOLDER, *lock.FILES) or _DATA.match(name)):
+        if top and (name in (MARKER, SCRATCH_FOLDER, *lock.FILES, *_OTHER_LOCKS) or _DATA.match(name)):
             continue
         if path.is_dir():
             _rebuild(files, path, target / name, is_log=top and name == segment.FOLDER)

@@ -29,7 +29,7 @@ from worldstore.errors import (
 from worldstore.history import Moment, Progress
 from worldstore.history.export.exporter import EXPORTS
 from worldstore.history.snapshots import check_name
-from worldstore.history.stores import is_uri
+from worldstore.history.stores import below, is_uri, region_part
 from worldstore.storage.files import Files
 from worldstore.world import reads
 from worldstore.world.access import Access
@@ -202,10 +202,11 @@ class Gateway:
         root = self.config.history.export_to
         if root is None:
             return str(self._engine.stored.path / EXPORTS / name)
+        if self._engine.module.is_region:
+            name += f"/{region_part(self.config.region)}"
         if not is_uri(root):
             return str((self._engine.module.folder or Path()) / root / name)
-        path, mark, options = root.partition("?")
-        return f"{path.rstrip('/')}/{name}{mark}{options}"
+        return below(root, name)
 
     def verify(self, progress: Progress) -> list[str]:
         """For the admin only. A world in memory has indexes and references to check too."""

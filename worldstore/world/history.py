@@ -38,7 +38,7 @@ from worldstore.history.event_rotation import recall_recent
 from worldstore.history.export import Exported, Exporter, export_beside_writer
 from worldstore.history.progress import part, unwatched
 from worldstore.history.shipped import find_shipped, shipped_state
-from worldstore.history.stores import open_store
+from worldstore.history.stores import below, open_store, region_part
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.files import Files
 from worldstore.storage.registry import Registry
@@ -195,6 +195,8 @@ class History:
             self._check_not_a_region()
         with as_storage_error("reach the shipped files"):
             store = open_store(source, Files())
+            if engine.module.is_region and (own := region_part(engine.module.config.region)) in store.names(""):
+                store = open_store(below(os.fspath(source), own), Files())
         with as_storage_error(f"read {store.location}"), engine.stored.scratch_folder() as scratch:
             shipped = find_shipped(store, engine.stored.log.world_id if engine.last_tx <= 1 else None)
             state = shipped_state(shipped, to, scratch, engine.empty_state, part(progress, 0, 0.4))

@@ -24,6 +24,7 @@ from worldstore.storage.failure_files import Failure, FailureFiles
 from worldstore.storage.files import Files
 from worldstore.storage.log_reader import vouched_for
 from worldstore.storage.state import State
+from worldstore.storage.takeover import region_of
 from worldstore.world.log_entries import change_to_json, events_to_json
 
 MAX_TRIES = 3
@@ -81,6 +82,8 @@ def replay_from(
 ) -> Replay:
     """From the files alone. It takes no lock and writes nothing there, so a server may hold the folder."""
     files, folder = Files(), Path(data).absolute()
+    if (found := region_of(folder)) is not None:
+        module = module.as_region(found[1])
     with as_storage_error(f"read the data folder {folder}"):
         if (vouched := vouched_for(files, folder)) is None:
             raise NotFound("no_world", f"There is no world in {folder}.", "Give its folder with --data.")

@@ -13,6 +13,7 @@ from worldstore.history.compaction import Compacted, Compactor
 from worldstore.history.progress import part, unwatched
 from worldstore.history.shipping import Shipper
 from worldstore.history.snapshot_timer import SnapshotTimer
+from worldstore.history.stores import below, region_part
 from worldstore.storage.registry import Registry
 
 logger = logging.getLogger("worldstore")
@@ -35,7 +36,10 @@ class Upkeep:
         self._tidy = tidy
         self._snapshots = snapshots
         self._registry = registry
-        self._shipper = Shipper(engine, snapshots, events, registry, config.ship_to) if config.ship_to else None
+        target = config.ship_to
+        if target and engine.module.is_region:
+            target = below(target, region_part(engine.module.config.region))
+        self._shipper = Shipper(engine, snapshots, events, registry, target) if target else None
         self._compactor = Compactor(engine, checkpointer, events, self._releasable_tx)
         self.compaction_timer = compaction_timer.CompactionTimer(engine, self._compactor, events)
         self.chores = {"compaction": Chore("compaction", self._compact_if_due, compaction_timer.LOOK_SECONDS)}

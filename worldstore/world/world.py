@@ -71,7 +71,7 @@ class World(Access, AdminReader):
     ) -> Self:
         module = module.as_region(region)
         with takeover.claiming(Files(), data, region, take_over=take_over) as files:
-            return cls(Runtime(module, files.fenced_folder, clock, seed, files), ADMIN_CALLER)
+            return cls(Runtime(module, files.folder, clock, seed, files), ADMIN_CALLER)
 
     @classmethod
     def memory(cls, source: Source = ".", *, clock: Clock | None = None, seed: int | None = None) -> Self:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from worldstore.errors import DamagedData
-from worldstore.storage.files import Files, sync_file
+from worldstore.storage.files import SCRATCH_SUFFIX, Files, sync_file
 
 ROW_GROUP_ROWS = 1 << 17
 _HINT = "Put the file back from a backup."
@@ -37,8 +37,12 @@ def write_verified(files: Files, path: Path, rows: pa.Table) -> str:
     """A new file, synced, whose folder is not yet. Gives its hash."""
     data = encode(rows)
     sha256 = hashlib.sha256(data).hexdigest()
-    files.remove(path)
-    sync_file(files, path, [data])
+    # A takeover links every file that has its final name, so none may be open for writing under it.
+    scratch = path if path.suffix == SCRATCH_SUFFIX else path.with_name(path.name + SCRATCH_SUFFIX)
+    files.remove(scratch)
+    sync_file(files, scratch, [data])
+    if scratch != path:
+        files.rename(scratch, path)
     found = read_checked(files, path, sha256)
     if len(found) != len(rows) or not all(_same(rows[name], found[name]) for name in rows.column_names):
         raise DamagedData(path, 0, "the file does not read back as it was written")

@@ -32,6 +32,7 @@ from worldstore.history.progress import Progress, part, stepping, unwatched
 from worldstore.history.stores import is_uri, open_store
 from worldstore.storage import checkpoint
 from worldstore.storage.data_folder import as_storage_error
+from worldstore.storage.fence import Fenced
 from worldstore.storage.files import Files
 from worldstore.storage.log_reader import vouched_for
 from worldstore.storage.state import State
@@ -108,6 +109,8 @@ class Exporter:
                     one_round()
                     wait_seconds = max(interval_seconds, (time.monotonic() - started) * REST_PER_WORK)
                 except StorageFailed as error:
+                    if isinstance(error.__cause__, Fenced):  # The folder has a new name, and will not come back.
+                        raise
                     logger.error("%s The next try is in %d seconds.", error, RETRY_SECONDS)
                     wait_seconds = RETRY_SECONDS
 
