@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from datetime import datetime
 from functools import partial
+from numbers import Integral
 from typing import Any, Literal, Self, TypeAlias
 
 import pyarrow as pa
@@ -20,12 +21,13 @@ from worldstore.client.protocol import Protocol
 from worldstore.client.routes import Routes
 from worldstore.client.subscription import Event, Subscription
 from worldstore.declare.identity import Identity
-from worldstore.errors import UsageError
+from worldstore.errors import UsageError, quote
 
 TIMEOUT_SECONDS = 30.0
 RECONNECT_SECONDS = 300.0
 
 Parameters: TypeAlias = Sequence[Any] | Mapping[str, Any] | None
+Follow: TypeAlias = int | Literal["player"] | None
 
 
 class Connected:
@@ -59,6 +61,11 @@ class Connected:
         return str(self._link.protocol.greeting["schema_hash"])
 
     @property
+    def region(self) -> int | None:
+        """In a cluster, the region that it is connected to, or is connecting to."""
+        return self._link.atlas.region if self._link.atlas.is_cluster else None
+
+    @property
     def connected(self) -> bool:
         """False while it reconnects, when the cache may be behind, and once it has ended."""
         return self._opened is not None and self._opened.connected
@@ -72,7 +79,8 @@ class AsyncClient(Connected):
     """Use it in `async with`, or await `connect` and `close`. Callbacks run on the event loop.
 
     With neither `token` nor `new_identity`, it can only read what is public. `timeout_seconds` bounds each wait, and
-    after `reconnect_seconds` without a connection the client ends.
+    after `reconnect_seconds` without a connection the client ends. In a cluster it goes wherever the entity to
+    `follow` does, or else stays in `region`.
     """
 
     def __init__(
@@ -85,14 +93,17 @@ class AsyncClient(Connected):
         format: Literal["msgpack", "json"] = "msgpack",
         timeout_seconds: float = TIMEOUT_SECONDS,
         reconnect_seconds: float = RECONNECT_SECONDS,
+        follow: Follow = "player",
+        region: int | None = None,
     ) -> None:
         if new_identity and token is not None:
             raise UsageError("invalid_options", "Give a token or new_identity=True, not both.")
         if not (timeout_seconds > 0 and reconnect_seconds >= 0):
             raise UsageError("invalid_options", "timeout_seconds is above 0, and reconnect_seconds is at least 0.")
-        self._new_identity, self._timeout_seconds = new_identity, timeout_seconds
+        self._new_identity, self._timeout_seconds, self._stays = new_identity, timeout_seconds, region is not None
         routes, protocol = Routes(url, token, timeout_seconds), Protocol(Format(format))
-        self._make_link = partial(Link, routes, protocol, schema_hash, timeout_seconds, reconnect_seconds)
+        protocol.follow = _checked_follow(follow, region)
+        self._make_link = partial(Link, routes, protocol, schema_hash, timeout_seconds, reconnect_seconds, region)
 
     async def connect(self) -> Self:
         if self._opened is not None:
@@ -163,7 +174,9 @@ class AsyncClient(Connected):
     ) -> pa.Table:
         """Run one read-only statement on the server. `as_of` and `history` are for the admin."""
         request = {**to_json({"sql": query, "as_of": as_of, "history": history}), "params": parameters_to_json(params)}
-        return await self._link.read(partial(self._link.routes.sql, request))
+        atlas = self._link.atlas
+        everywhere = atlas.has_gateway and not self._stays
+        return await self._link.read(lambda: (atlas.entry if everywhere else atlas.here).sql(request))
 
     async def subscribe(self, query: str, params: Parameters = None) -> Subscription:
         """Keep a query's rows in the cache. They are there when this returns."""
@@ -190,8 +203,19 @@ class AsyncClient(Connected):
     ) -> Subscription:
         """Have `callback(event)` run for each event from now on that has one of `kinds` and one of `tags`, if given."""
         link, wanted = self._link, to_json({"kinds": _names(kinds), "tags": _names(tags)})
-        listener = Listener(checked(callback), after=await link.read(link.routes.last_sequence), **wanted)
+        listener = Listener(checked(callback), after=await link.last_sequence(), **wanted)
         return await link.subscribe({"events": wanted}, listener)
+
+
+def _checked_follow(follow: Any, region: Any) -> int | str | None:
+    is_entity = isinstance(follow, Integral) and not isinstance(follow, bool) and 0 < int(follow) < 2**64
+    if not (is_entity or follow is None or follow == "player"):
+        raise UsageError("invalid_options", f"follow is an entity, 'player' or None, not {quote(follow)}.")
+    if region is None:
+        return int(follow) if is_entity else follow
+    if type(region) is not int or is_entity:
+        raise UsageError("invalid_options", "region is a number, and is not given with an entity to follow.")
+    return None
 
 
 def _names(given: Iterable[str]) -> list[str]:

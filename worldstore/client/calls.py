@@ -24,6 +24,8 @@ class Call:
     """It is running from when the call is first sent, so cancelling succeeds only if the call will never run."""
     seq: int = 0
     times_sent: int = 0
+    declined: bool = False
+    """The region that it was last sent to has said that it did not run, so another may be asked."""
 
 
 def unanswered(future: Future[Any], reason: str) -> Error:
@@ -55,6 +57,10 @@ class Calls:
     def needs_new_session(self) -> bool:
         return self._last_seq == MAX_SEQ and not self.sent
 
+    @property
+    def may_go_elsewhere(self) -> bool:
+        return all(call.declined for call in self.sent.values())
+
     def add(self, call: Call) -> None:
         with self._lock:
             if self._ended is not None:
@@ -66,16 +72,16 @@ class Calls:
             self.session, self._last_seq = secrets.token_urlsafe(24), 0
         self._again = deque(self.sent.values())
 
-    def to_send(self, most_in_flight: int) -> Iterator[tuple[Call, dict[str, Any]]]:
-        while len(self.sent) - len(self._again) < most_in_flight and (call := self._next()) is not None:
-            call.times_sent += 1
+    def to_send(self, most_in_flight: int, *, new: bool = True) -> Iterator[tuple[Call, dict[str, Any]]]:
+        while len(self.sent) - len(self._again) < most_in_flight and (call := self._next(new)) is not None:
+            call.times_sent, call.declined = call.times_sent + 1, False
             numbers = {"seq": call.seq, "settled": next(iter(self.sent.values())).seq - 1}
             yield call, {"type": "call", "id": call.id, "reducer": call.reducer, "args": call.arguments, **numbers}
 
-    def _next(self) -> Call | None:
+    def _next(self, new: bool) -> Call | None:
         if self._again:
             return self._again.popleft()
-        while self._new and self._last_seq < MAX_SEQ:
+        while new and self._new and self._last_seq < MAX_SEQ:
             call = self._new.popleft()
             if call.future.set_running_or_notify_cancel():
                 self._last_seq = call.seq = self._last_seq + 1

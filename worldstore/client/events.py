@@ -41,6 +41,16 @@ class Listeners:
         else:
             self._gap_until_tx, self._read_to = tx, min(each.after for each in self._started())
 
+    @property
+    def have_started(self) -> bool:
+        return bool(self._started())
+
+    def start_over(self, after: int) -> None:
+        """For another region, which numbers its events and transactions by itself."""
+        self._gap_until_tx = None
+        for listener in self.by_id.values():
+            listener.after, listener.since_tx = after, None
+
     def feed_query(self) -> dict[str, Any] | None:
         """For the next page of the gap, while there is one."""
         if self._gap_until_tx is None or not (started := self._started()):

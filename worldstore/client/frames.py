@@ -45,5 +45,8 @@ class Format:
         if frame:
             yield self.encode(frame)
 
+    def as_json(self, encoded: msgspec.Raw) -> bytes:
+        return msgspec.json.encode(self._codec.decode(encoded))
+
     def decode(self, frame: bytes) -> list[dict[str, Any]]:
         return list(self._codec.decode(frame))

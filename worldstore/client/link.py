@@ -11,12 +11,16 @@ from typing import Any, TypeVar
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
+from worldstore.client.atlas import Atlas, Leaving
 from worldstore.client.callbacks import logger
+from worldstore.client.calls import Call
 from worldstore.client.events import Listener
 from worldstore.client.failures import Unavailable, is_transient
+from worldstore.client.forwarding import MAX_REGIONS, Forwarder
 from worldstore.client.protocol import Protocol
 from worldstore.client.routes import Routes
 from worldstore.client.subscription import Subscription
+from worldstore.client.trail import SPARE_HOPS
 from worldstore.errors import Error, UsageError
 
 FIRST_PAUSE_SECONDS = 0.05
@@ -48,8 +52,14 @@ class Link:
         schema_hash: str | None,
         timeout_seconds: float,
         reconnect_seconds: float,
+        region: int | None = None,
     ) -> None:
-        self.routes, self.protocol = routes, protocol
+        self.atlas, self.protocol = Atlas(routes, region), protocol
+        self._forwarder = Forwarder(self.atlas, max(timeout_seconds, reconnect_seconds), self._result_of)
+        protocol.forward = self._forward
+        self._leaving: Leaving | None = None
+        self._listening_in: int | None = None
+        """The region whose events the listeners count."""
         self.connected = False
         self.reason: Error | None = None
         """Why it has ended."""
@@ -59,6 +69,11 @@ class Link:
         self._to_send, self._waking = asyncio.Event(), False
         self._opened = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
+
+    @property
+    def routes(self) -> Routes:
+        """Of the server that it is connected to."""
+        return self.atlas.here
 
     async def open(self, *, new_identity: bool = False) -> None:
         """The first connection is tried once, so that a wrong address shows at once."""
@@ -76,6 +91,7 @@ class Link:
                 self._task.cancel()
             await asyncio.wait([self._task])
         self._end(closed())
+        await self._forwarder.wait_closed()
         await self.routes.close()
 
     async def wait(self) -> None:
@@ -94,6 +110,21 @@ class Link:
             self._waking = True
             with suppress(RuntimeError):  # The loop has closed since, and has failed the call.
                 self._loop.call_soon_threadsafe(self._to_send.set)
+
+    def _forward(self, call: Call, refusal: dict[str, Any]) -> None:
+        body = self.protocol.format.as_json(call.arguments)
+        self._forwarder.add(call, body, self.protocol.greeting["region"], {**refusal, "by_reducer": True})
+
+    def _result_of(self, reducer: str, given: Any) -> Any:
+        return self.protocol.signatures.result(reducer, given)
+
+    async def last_sequence(self) -> int:
+        """In the region whose events the listeners count now. A later move starts them over."""
+        while True:
+            routes, region = self.routes, self._listening_in
+            after = await self.read(lambda: self.routes.last_sequence())
+            if region == self._listening_in and routes.url == self.routes.url:
+                return after
 
     async def subscribe(
         self,
@@ -171,14 +202,26 @@ class Link:
                 logger.error("The client of %s has ended: %s", self.routes.url, reason)
             self.reason, self.connected = reason, False
             self.protocol.end(reason)
+            self._forwarder.end(reason)
             self._opened.set()
 
     async def _stay_connected(self) -> None:
-        pause_seconds, lost_at, now = 0.0, 0.0, self._loop.time
+        pause_seconds, lost_at, hops, now = 0.0, 0.0, 0, self._loop.time
         while True:
             began_at, answers = now(), self.protocol.answers
             try:
                 await self._connection()
+            except Leaving as leaving:
+                if self.connected:
+                    self.connected, lost_at, pause_seconds, hops = False, now(), 0.0, 0
+                self._leaving, hops = leaving, hops + 1
+                self.protocol.disconnected()
+                if hops <= SPARE_HOPS:
+                    continue
+                if hops > MAX_REGIONS + SPARE_HOPS:
+                    raise Unavailable("too_many_hops", f"The client was sent on {hops} times in a row.") from None
+                await _sleep_up_to(FIRST_PAUSE_SECONDS)
+                continue
             except Error as error:
                 if not (self._opened.is_set() and is_transient(error) and self._reconnect_seconds):
                     raise
@@ -192,10 +235,26 @@ class Link:
                     raise
             self.protocol.disconnected()
             await _sleep_up_to(pause_seconds := _longer(pause_seconds))
+            await self.atlas.look_again()
+
+    async def _socket(self) -> ClientConnection:
+        atlas, listeners = self.atlas, self.protocol.listeners
+        if self._leaving is not None:
+            await atlas.go(self._leaving)
+            self._leaving = None
+        if self._listening_in != atlas.region and atlas.is_cluster:
+            listeners.start_over(await self.routes.last_sequence() if listeners.by_id else 0)
+            self._listening_in = atlas.region
+        try:
+            return await self.routes.socket(self.protocol.format.subprotocol)
+        except Error as error:
+            if error.code != "ask_a_region" or self.routes is not atlas.entry:
+                raise
+        raise await atlas.first_region(self.protocol.follow)
 
     async def _connection(self) -> None:
         """Raises why it ended."""
-        socket = await self.routes.socket(self.protocol.format.subprotocol)
+        socket = await self._socket()
         sending = asyncio.create_task(self._send(socket, self.protocol.hello(self.routes.token, self._schema_hash)))
         try:
             await self._receive(socket)
@@ -230,10 +289,15 @@ class Link:
             frame = await socket.recv(decode=False)
         while True:
             for message in self.protocol.format.decode(frame):
+                if message["type"] == "greeting":
+                    self.atlas.greeted(message)
+                    self._listening_in = message.get("region")
                 self.protocol.receive(message)
                 self._to_send.set()
-                if self.protocol.is_renewed:
+                if self.protocol.is_renewed and self.protocol.destination is None:
                     await self._catch_up()
+                if (place := self.protocol.destination) is not None:
+                    raise Leaving(place["region"], place["url"])
             frame = await socket.recv(decode=False)
 
     async def _catch_up(self) -> None:

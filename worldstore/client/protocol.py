@@ -22,7 +22,7 @@ from worldstore.client.frames import Format
 from worldstore.client.signatures import Signatures
 from worldstore.client.subscription import Subscription
 from worldstore.client.values import Read, reader
-from worldstore.errors import Busy, Error, InvalidArguments, quote
+from worldstore.errors import Busy, Error, InvalidArguments, Moved, quote
 
 MAX_HELD_MESSAGES = 100_000
 
@@ -48,6 +48,10 @@ class Protocol:
         """Subscriptions whose answer is still to come on this connection."""
         self._renewing: set[int] = set()
         self._held: list[Message] | None = None
+        self._moved: Message | None = None
+        self.follow: int | str | None = None
+        self.forward: Callable[[Call, Message], None] | None = None
+        """Takes over a call that needs an entity of another region, with the `error` that says so."""
 
     def call(self, reducer: str, arguments: dict[str, Any], future: Future[Any]) -> None:
         if not isinstance(reducer, str):
@@ -78,10 +82,18 @@ class Protocol:
         self.disconnected()
         self.calls.start_over()
         hello = {"type": "hello", "token": token, "schema_hash": schema_hash, "session": self.calls.session}
-        return self.format.encode(hello)
+        return self.format.encode(hello if self.follow is None else {**hello, "follow": str(self.follow)})
 
     def disconnected(self) -> None:
         self._greeted, self._outbox, self._asked, self._renewing, self._held = False, [], set(), set(), None
+        self._moved = None
+
+    @property
+    def destination(self) -> Message | None:
+        """The `region` and `url` to go on to, once no call or event is owed by this one."""
+        if self._moved is None or (self._held is not None and self.listeners.have_started):
+            return None
+        return self._moved if self.calls.may_go_elsewhere else None
 
     def frames(self) -> list[bytes]:
         """All that can be sent now."""
@@ -91,7 +103,7 @@ class Protocol:
         limits = self.greeting["limits"]
         outbox, self._outbox = self._outbox, []
         yield from outbox
-        for call, message in self.calls.to_send(limits["calls_per_connection"]):
+        for call, message in self.calls.to_send(limits["calls_per_connection"], new=self._moved is None):
             try:
                 yield self.format.encode_request(message, limits["frame_bytes"])
             except Error as error:
@@ -104,8 +116,10 @@ class Protocol:
             case "closed":
                 raise failures.from_json(message["status"], message["error"])
             case "greeting":
-                self.greeting, self._greeted = message, True
+                self.greeting, self._greeted, self._moved = message, True, message.get("moved")
                 self._renew()
+            case "moved":
+                self._moved = message
             case "reset":
                 self.greeting |= {name: message[name] for name in ("schema_hash", "data_hash")}
                 self._renew()
@@ -185,10 +199,14 @@ class Protocol:
     def _deliver(self, message: Message) -> None:
         if message["type"] == "update":
             self.listeners.deliver(message.get("events", ()), self.signatures)
+        elif message.get("status") == Moved.status and message["error"]["code"] == "left_behind":
+            self.calls.sent[message["id"]].declined = True
         elif message["type"] in ("result", "error") and (call := self.calls.sent.pop(message["id"], None)):
             self.answers += 1
             if message["type"] == "result":
                 call.future.set_result(self.signatures.result(call.reducer, message["result"]))
+            elif message["status"] == Moved.status and self.forward is not None and "region" in self.greeting:
+                self.forward(call, message["error"])
             else:
                 call.future.set_exception(failures.from_json(message["status"], message["error"]))
             if self.calls.needs_new_session:

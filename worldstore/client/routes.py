@@ -1,8 +1,10 @@
 """The server's address, its socket, and the HTTP routes that a client needs. Only worldstore errors come out."""
 
+import copy
 import logging
 import re
-from typing import Any
+from typing import Any, Self
+from urllib.parse import quote as percent_encode
 
 import httpx
 import msgspec
@@ -12,7 +14,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.typing import Subprotocol
 
 from worldstore.client import failures
-from worldstore.errors import InvalidArguments, Unauthorized, UsageError
+from worldstore.errors import InvalidArguments, Moved, Unauthorized, UsageError
 
 PING_SECONDS = 15
 """A connection is taken for lost when a ping, sent this often, has no answer for as long."""
@@ -40,11 +42,19 @@ class Routes:
         self._direct = direct or bool(_LOOPBACK.fullmatch(self._base.host))
         self._page_events = FEED_PAGE_EVENTS
         self._http = httpx.AsyncClient(
-            base_url=self._base,
             timeout=timeout_seconds,
             verify=self._base.scheme == "https",  # Certificates are slow to load, and no redirect is followed.
             trust_env=not self._direct,
         )
+
+    def at(self, url: str) -> Self:
+        """Those of another server of the cluster, with this token. They share connections, and close with these."""
+        if (base := _parse_url(url)).scheme != self._base.scheme:
+            message = f"A region is served at {url}, and the client was given an {self._base.scheme} address."
+            raise UsageError("invalid_url", message, "Every address of a cluster needs the same scheme.")
+        other = copy.copy(self)
+        other.url = str(base).rstrip("/")
+        return other
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -73,6 +83,21 @@ class Routes:
 
     async def schema(self) -> dict[str, Any]:
         return await self._json("GET", "/v1/schema", "reducers")
+
+    async def regions(self) -> list[dict[str, Any]]:
+        return list((await self._json("GET", "/v1/regions", "regions"))["regions"])
+
+    async def locate(self, query: dict[str, Any]) -> dict[str, Any]:
+        return await self._json("GET", "/v1/locate", "region", query)
+
+    async def call(self, reducer: str, body: bytes, query: dict[str, Any], key: str) -> dict[str, Any]:
+        """The reply, which has an `error` only if it is a 421."""
+        path, headers = f"/v1/call/{percent_encode(reducer, safe='')}", {"idempotency-key": key}
+        reply = await self._send("POST", path, headers, may_move=True, params=query, content=body)
+        try:
+            return msgspec.json.decode(reply, type=dict[str, Any])
+        except ValueError:
+            raise failures.unexpected_reply(self.url) from None
 
     async def last_sequence(self) -> int:
         """The feed brings an `after` beyond its end back to that end."""
@@ -105,13 +130,15 @@ class Routes:
             pass
         raise failures.unexpected_reply(self.url)
 
-    async def _send(self, method: str, path: str, headers: dict[str, str], **request: Any) -> bytes:
+    async def _send(
+        self, method: str, path: str, headers: dict[str, str], may_move: bool = False, **request: Any
+    ) -> bytes:
         authorization = {} if self.token is None else {"authorization": f"Bearer {self.token}"}
         try:
-            response = await self._http.request(method, path, headers=headers | authorization, **request)
+            response = await self._http.request(method, self.url + path, headers=headers | authorization, **request)
         except httpx.HTTPError as cause:
             raise failures.unreachable(self.url, cause) from None
-        if not response.is_success:
+        if not (response.is_success or (may_move and response.status_code == Moved.status)):
             raise failures.from_response(self.url, response.status_code, response.content)
         return response.content
 

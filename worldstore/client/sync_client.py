@@ -11,7 +11,14 @@ from typing import Any, Literal, Self, TypeVar
 
 import pyarrow as pa
 
-from worldstore.client.async_client import RECONNECT_SECONDS, TIMEOUT_SECONDS, AsyncClient, Connected, Parameters
+from worldstore.client.async_client import (
+    RECONNECT_SECONDS,
+    TIMEOUT_SECONDS,
+    AsyncClient,
+    Connected,
+    Follow,
+    Parameters,
+)
 from worldstore.client.calls import not_sent, unanswered
 from worldstore.client.link import closed
 from worldstore.client.subscription import Event, Subscription
@@ -36,6 +43,8 @@ class Client(Connected):
         format: Literal["msgpack", "json"] = "msgpack",
         timeout_seconds: float = TIMEOUT_SECONDS,
         reconnect_seconds: float = RECONNECT_SECONDS,
+        follow: Follow = "player",
+        region: int | None = None,
     ) -> None:
         self._client = AsyncClient(
             url,
@@ -45,6 +54,8 @@ class Client(Connected):
             format=format,
             timeout_seconds=timeout_seconds,
             reconnect_seconds=reconnect_seconds,
+            follow=follow,
+            region=region,
         )
         self._timeout_seconds = timeout_seconds
         self._loop, self._closing, self._lock = asyncio.new_event_loop(), False, threading.Lock()
