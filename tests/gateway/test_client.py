@@ -186,5 +186,5 @@ def test_the_command_line_goes_through_a_gateway(land):
         return subprocess.check_output(command, text=True, timeout=60)
 
     entity = land.spawn(2)
-    assert "101" in run("call", "give", f"to={entity}")
+    assert "101" in run("call", "give", f'{{"to": {entity}}}')
     assert "101" in run("sql", f"select gold from purse where entity_id = {entity}", url=f"{land.url}/regions/2")
