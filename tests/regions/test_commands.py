@@ -8,10 +8,12 @@ import pytest
 
 import worldstore as ws
 from tests.cli.running import ROOT, environment, make_world, run
+from worldstore.client import Client
+from worldstore.declare.loader import load_folder
 from worldstore.server.tokens import Tokens
 from worldstore.storage.files import Files
 from worldstore.world.gateway import Gateway
-from worldstore.world.region_folders import region_folder
+from worldstore.world.region_folders import open_region, region_folder
 
 SETTINGS = """
 [history]
@@ -110,6 +112,9 @@ def test_a_command_goes_through_the_regions_server(cluster):
             wheat = spawn("--region", 1)
             token = (cluster / "data/admin.token").read_text().strip()
             assert str(wheat) in run("sql", "from entities", "--url", url, "--token", token).out
+            open_region(load_folder(cluster), "data", 1, take_over=True).close()
+            with Client(url, token=token) as client, pytest.raises(ws.StorageFailed, match="taken this region over"):
+                client.call("world.spawn", archetype="game:wheat")
         finally:
             server.kill()
 

@@ -112,7 +112,7 @@ def _class_of(status: int, code: str) -> type[Error]:
             return Error
         case 409, _ if code in CONSTRAINT_CODES:
             return errors.ConstraintViolation
-        case 503, "storage_failed":
+        case 503, "storage_failed" | "region_fenced":
             return errors.StorageFailed
         case 408 | 503, _:
             return Unavailable
