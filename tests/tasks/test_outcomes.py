@@ -114,7 +114,8 @@ async def writing(ctx, letter):
         (raising(ValueError("\ud800")), "ValueError: \\ud800"),
     ],
 )
-def test_every_way_to_fail_reaches_otherwise(answer, cause):
+def test_every_way_to_fail_reaches_otherwise(answer, cause, caplog):
+    caplog.set_level("ERROR", "worldstore")  # xdist cannot report a traceback with a lone surrogate.
     office = Office(retries=0, timeout_seconds=0.05 if answer is stubborn else 30)
     office.answer = answer
     with opened(office, limits={"outbox_entry_bytes": 1000}) as world:
