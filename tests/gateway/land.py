@@ -98,8 +98,10 @@ class Land:
             server.stop()
         self._exits.close()
 
-    def new_gateway(self, directory=None, mounted=()):
-        app = GatewayApp(self.module.config, self.directory if directory is None else directory)
+    def new_gateway(self, directory=None, mounted=(), **limits):
+        config = self.module.config
+        config = config.model_copy(update={"limits": config.limits.model_copy(update=limits)})
+        app = GatewayApp(config, self.directory if directory is None else directory)
         for path, handler in mounted:
             app.mount(path, handler)
         running = self._servers[app] = Running(lambda *parts: serve_gateway(app, *parts))

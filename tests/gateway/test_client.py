@@ -188,3 +188,20 @@ def test_the_command_line_goes_through_a_gateway(land):
     entity = land.spawn(2)
     assert "101" in run("call", "give", f'{{"to": {entity}}}')
     assert "101" in run("sql", f"select gold from purse where entity_id = {entity}", url=f"{land.url}/regions/2")
+
+
+@pytest.mark.slow
+def test_it_is_told_when_its_entity_leaves_with_a_large_family(land):
+    with land.regions[0].transaction() as tx:
+        parent = tx.spawn("game:trader")
+        children = [tx.spawn("game:trader", parent=parent) for _ in range(300)]
+    with Client(land.url, follow=children[-1]) as client:
+        land.move(parent, 1)
+        arrived(client, 1)
+
+
+def test_a_service_has_no_player_to_follow(land):
+    token = land.post("/v1/tokens", {"name": "watcher", "role": "backup"}, url=land.directory[2]).json()["token"]
+    for each in (token, land.admin_token):
+        with Client(land.directory[2], each) as client:
+            assert client.region == 2

@@ -32,6 +32,7 @@ def test_a_repeat_never_runs_again(land, way):
     assert land.gold(player) == 109
 
 
+@pytest.mark.slow
 def test_tries_that_race_each_other_and_the_entity_take_effect_once(land):
     token, player = land.new_player()
     chance, urls = random.Random(1), [land.url, land.new_gateway()]

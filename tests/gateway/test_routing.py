@@ -1,6 +1,6 @@
 import socket
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 from starlette.responses import JSONResponse
@@ -9,7 +9,7 @@ import worldstore as ws
 from tests.gateway.land import Land
 from tests.server.process import failure, wait_until
 from worldstore.client.trail import Trail
-from worldstore.cluster.gateway import routing
+from worldstore.cluster.gateway import routing, upstream
 
 
 @pytest.mark.parametrize(
@@ -211,9 +211,31 @@ def test_a_region_that_goes_away_under_a_call_leaves_the_outcome_unknown(land):
         assert failure(reply.result()) == (503, "outcome_unknown")
 
 
+@pytest.mark.slow
 def test_the_worlds_limits_hold_at_the_gateway(tmp_path):
     with Land(tmp_path, limits={"anonymous_reads": False, "identities_per_second": 0.01}) as land:
         for path in ("/v1/regions", "/v1/locate?x=1&z=1", "/v1/locate?entity=1", "/v1/schema"):
             assert failure(land.get(path, token="")) == (401, "missing_token")
         assert [land.get(path, token="").status_code for path in ("/v1/ping", "/v1/health")] == [200, 200]
         assert [land.post("/v1/identity", token="").status_code for _ in range(2)] == [200, 429]
+
+
+def test_a_region_that_hangs_takes_only_its_share_of_the_gateway(land, monkeypatch):
+    monkeypatch.setattr(upstream, "CONNECTIONS_PER_LANE", 1)
+    with ThreadPoolExecutor(4) as pool, socket.create_server(("127.0.0.1", 0)) as mock:
+        directory = {**land.directory, 1: f"http://127.0.0.1:{mock.getsockname()[1]}"}
+        url = land.new_gateway(directory, calls_in_flight=4)
+        stuck = [pool.submit(land.post, "/v1/call/where?region=1", url=url) for _ in range(4)]
+        assert failure(next(as_completed(stuck)).result()) == (429, "too_many_calls")
+        assert land.call("where?region=2", url=url) == 2
+    assert [each.result().status_code for each in stuck].count(503) == 3
+
+
+def test_calls_do_not_wait_behind_queries(land, monkeypatch):
+    monkeypatch.setattr(upstream, "CONNECTIONS_PER_LANE", 1)
+    with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as mock:
+        url = land.new_gateway(directory := {0: f"http://127.0.0.1:{mock.getsockname()[1]}"})
+        query = pool.submit(land.post, "/v1/sql?region=0", {"sql": "select 1"}, url=url)
+        with mock.accept()[0]:
+            directory.update(land.directory)
+            assert (land.call("where", url=url), query.done()) == (0, False)

@@ -113,8 +113,9 @@ def entity_of(work: WriteSet, caller: Caller, target: Target) -> int | None:
 def check_here(work: WriteSet, caller: Caller, target: Target) -> int | None:
     """The entity, or raises `Moved`. A caller who cannot have a player is at home anywhere."""
     config = work.module.config
+    can_play = config.player_archetype and caller.identity and not caller.admin and caller.role is None
     if (entity := entity_of(work, caller, target)) is not None:
         work.check_here(entity)
-    elif caller.identity and not caller.admin and config.player_archetype and config.region != config.home_region:
+    elif can_play and config.region != config.home_region:
         raise SentOn(config.home_region, None, by_reducer=False, replayed=False)
     return entity

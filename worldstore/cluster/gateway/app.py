@@ -188,7 +188,9 @@ class GatewayApp:
             return whereabouts.describe_place(self._directory, *await self._locate(place, errand))
         if b"authorization" in dict(errand.headers) or not self.config.limits.anonymous_reads:
             # Only a region can tell a good token from a bad one.
-            async with self._router.to_any(Errand("GET", REGIONS_PATH.encode(), b"", errand.headers)) as (_, response):
+            async with self._router.to_any(
+                Errand("GET", REGIONS_PATH.encode(), b"", errand.headers, is_brief=True)
+            ) as (_, response):
                 await _read(response)
         if path == LOCATE_PATH and place.region is not None:
             return whereabouts.describe_place(self._directory, place.region)
@@ -205,7 +207,7 @@ class GatewayApp:
                 failure = RegionDown(region, "it gives no report")
             return {"id": region, "ok": False, "error": error_to_json(failure, ANONYMOUS)}
 
-        asked = Errand("GET", errand.path, headers=errand.headers)
+        asked = Errand("GET", errand.path, headers=errand.headers, is_brief=True)
         regions = await asyncio.gather(*map(of, self.config.region_ids))
         failed = [each["error"] for each in regions if not each["ok"]]
         return {"ok": not failed, "regions": regions, **({"error": failed[0]} if failed else {})}

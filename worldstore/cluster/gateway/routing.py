@@ -62,8 +62,10 @@ class Router:
         name = hashlib.sha256(headers.get(b"authorization", b"")).digest() if target == "player" else target
         first = self._origin(target) if place.region is None else place.region
         # A key holds only if every try starts from the same region.
-        start = first if name is None or b"idempotency-key" in headers else self._sightings.get(name, first)
+        name = None if b"idempotency-key" in headers else name
+        start = first if name is None else self._sightings.get(name, first)
         trail = Trail(start, len(self._regions), TRANSIT_SECONDS, target, firm=place.target is not None)
+        errand = replace(errand, is_brief=True)
         while True:
             asked = replace(errand, query=urlencode(trail.query()).encode()) if is_call else errand
             try:

@@ -15,7 +15,7 @@ from worldstore.server.failures import BadRequest, RegionDown
 from worldstore.server.replies import Header
 from worldstore.world.border import Directory
 
-CONNECTIONS_PER_REGION = 32
+CONNECTIONS_PER_LANE = 32
 CONNECT_SECONDS = 3.0
 
 
@@ -28,6 +28,8 @@ class Errand:
     query: bytes = b""
     headers: Sequence[Header] = ()
     body: bytes = b""
+    is_brief: bool = False
+    """Such requests have a lane of their own, and do not wait behind queries and downloads."""
 
 
 class Upstream:
@@ -37,8 +39,8 @@ class Upstream:
         self._directory, self._limits = directory, limits
         self._timeout = {"timeout": httpx.Timeout(limits.request_seconds, connect=CONNECT_SECONDS).as_dict()}
         self._idle: defaultdict[int, list[httpx.AsyncHTTPTransport]] = defaultdict(list)
-        self._turns: defaultdict[int, asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(CONNECTIONS_PER_REGION)
+        self._turns: defaultdict[tuple[int, bool], asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(CONNECTIONS_PER_LANE)
         )
         self._waiting: Counter[int] = Counter()
         self._certificates = httpx.create_ssl_context(trust_env=False)
@@ -46,7 +48,7 @@ class Upstream:
     @asynccontextmanager
     async def ask(self, region: int, errand: Errand) -> AsyncIterator[httpx.Response]:
         """The reply's body is yet to be read. `RegionDown` means that nothing was sent."""
-        async with self._connection(region) as transport:
+        async with self._connection(region, errand.is_brief) as transport:
             if (url := self._directory.get(region)) is None:
                 raise RegionDown(region, "it has no address")
             try:
@@ -71,10 +73,10 @@ class Upstream:
                 raise Unavailable("outcome_unknown", f"Region {region} was asked, and {what}.", hint) from None
 
     @asynccontextmanager
-    async def _connection(self, region: int) -> AsyncIterator[httpx.AsyncHTTPTransport]:
+    async def _connection(self, region: int, is_brief: bool) -> AsyncIterator[httpx.AsyncHTTPTransport]:
         """A transport has one connection, since httpx looks over a whole pool for each request."""
-        turn, idle = self._turns[region], self._idle[region]
-        if self._waiting[region] > self._limits.calls_in_flight // 2:
+        turn, idle = self._turns[region, is_brief], self._idle[region]
+        if self._waiting[region] >= max(1, self._limits.calls_in_flight // 2):
             message = f"Half of the gateway's requests wait for region {region} (limits.calls_in_flight)."
             raise Busy("too_many_calls", message, "Try again shortly.")
         self._waiting[region] += 1
