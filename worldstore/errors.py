@@ -204,6 +204,14 @@ def printable(text: str) -> str:
     return text.encode("utf-8", "backslashreplace").decode()
 
 
+def text_of(error: BaseException) -> str:
+    """Its `__str__` is the world's code, and may raise too."""
+    try:
+        return str(error)
+    except Exception:
+        return ""
+
+
 def quote(value: object) -> str:
     """A short `repr` of a value that came from outside."""
     if isinstance(value, int) and value.bit_length() > 256:

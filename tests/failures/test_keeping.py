@@ -133,3 +133,36 @@ def test_lines_have_limits(world, caplog):
     assert first.endswith(f'big="{2**70}" nan="nan" when="{START}"')
     assert (len(first) < 1200, len(caplog.messages)) == (True, 101)
     assert "51 more lines were dropped" in last
+
+
+def test_an_exception_that_cannot_be_printed_is_a_failure_too():
+    class Mute(Exception):
+        def __str__(self):
+            return self.missing
+
+    @ws.reducer
+    def mumble(tx: ws.Transaction) -> None:
+        raise Mute
+
+    with ws.World.memory(casino.module(mumble)) as world:
+        error = crash(world.call, mumble)
+        assert [(row["id"], row["message"]) for row in rows(world)] == [(error.failure_id, "mumble raised Mute.")]
+
+
+@pytest.mark.parametrize("when", [{"after": 1}, {"every": 1}])
+def test_a_refused_schedule_quotes_no_private_argument(tmp_path, clock, caplog, when):
+    class Password(ws.Table, primary_key="text", history=False):
+        text: str
+
+    @ws.reducer(history=False)
+    def keep(tx: ws.Transaction, text: str) -> None:
+        tx.table(Password).insert(Password(text))
+
+    with ws.World.open(casino.module(Password, keep), tmp_path, clock=clock) as world:
+        world.call(keep, text="hunter2")
+        with world.transaction() as tx:
+            tx.schedule(keep, {"text": "hunter2"}, **when)
+        world.advance(1)
+        told = str([world.events(), world.sql("from schedules").to_pylist()])
+    for text in (told, caplog.text):
+        assert "keep was refused" in text and "hunter2" not in text

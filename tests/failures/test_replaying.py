@@ -1,6 +1,9 @@
 import errno
 import io
+import os
+import pdb
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -114,7 +117,7 @@ def test_a_message_replays_in_the_region_that_ran_it(tmp_path, broken):
     broken[0] = False
     (folder,) = tmp_path.rglob("failures")
     replay = replay_from(module, folder.parent, row["id"], None, pdb=False)
-    assert (row["kind"], replay.exact, int(replay.changes[0]["key"]) >> 56) == ("message", True, 1)
+    assert (row["kind"], list(replay.caveats), int(replay.changes[0]["key"]) >> 56) == ("message", ["other_outcome"], 1)
 
 
 def test_a_service_replays_with_its_role(tmp_path):
@@ -139,7 +142,7 @@ def test_changes_to_whole_columns_are_shown(tmp_path, broken):
         id = crash(world.call, double).failure_id
         broken[0] = False
         replay = world.replay(id)
-        assert (replay.exact, replay.changed, len(replay.changes)) == (True, {"chips": 500}, 100)
+        assert (list(replay.caveats), replay.changed, len(replay.changes)) == (["other_outcome"], {"chips": 500}, 100)
         assert (replay.changes[0]["before"], replay.changes[0]["after"]) == ({"count": 2}, {"count": 4})
         assert world.get(first, Chips).count == 2
         world.call(double)
@@ -207,3 +210,57 @@ def test_an_unknown_id_is_refused(world, tmp_path, id):
         world.replay(id)
     with pytest.raises(ws.NotFound, match="There is no failure"):
         replay_from(casino.module(), tmp_path / "data", id, None, pdb=False)
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_a_reducer_that_reaches_for_the_world_itself_cannot_change_it(tmp_path, stored):
+    @ws.reducer
+    def reach(tx: ws.Transaction) -> None:
+        world.call("buy", count=1)
+
+    module = casino.module(reach)
+    with ws.World.open(module, tmp_path) if stored else ws.World.memory(module) as world:
+        with pytest.raises(ws.UsageError) as raised:
+            world.call(reach)
+        replay = world.replay(raised.value.failure_id)
+        assert (replay.error.code, replay.exact) == ("nested_transaction", True)
+        assert world.sql("from chips").num_rows == 0
+
+
+def test_the_world_goes_on_while_the_debugger_is_open(world, monkeypatch):
+    id, bought = failed_bet(world)[1].failure_id, []
+    with ThreadPoolExecutor() as pool:
+        monkeypatch.setattr(
+            pdb, "post_mortem", lambda _: bought.append(pool.submit(world.call, "buy", count=9).result(20))
+        )
+        assert world.replay(id, pdb=True).exact
+    assert world.get(bought[0], Chips).count == 9
+
+
+@pytest.mark.parametrize("read", [os.getenv, os.environ.get, os.environ.__contains__])
+def test_reading_the_environment_is_owned_up_to(monkeypatch, read):
+    @ws.reducer
+    def branch(tx: ws.Transaction) -> None:
+        if read("CASINO_LICENCE"):
+            casino.slip(tx)
+
+    monkeypatch.setenv("CASINO_LICENCE", "secret")
+    plain = type(os.environ)
+    with ws.World.memory(casino.module(branch)) as world:
+        id = crash(world.call, branch).failure_id
+        assert world.replay(id).caveats["environment"].endswith(": CASINO_LICENCE (set here).")
+        monkeypatch.delenv("CASINO_LICENCE")
+        replay = world.replay(id)
+        assert replay.error is None and replay.caveats["environment"].endswith(": CASINO_LICENCE (not set here).")
+    assert type(os.environ) is plain
+
+
+@pytest.mark.parametrize("how", ["value", "result", "loop"])
+def test_the_same_code_that_ends_another_way_is_not_exact(how, broken):
+    with ws.World.memory(casino.module(limits={"reducer_seconds": 0.1 if how == "loop" else 60})) as world:
+        with pytest.raises(ws.Error) as raised:
+            world.call("misbehave", how=how)
+        assert world.replay(raised.value.failure_id).exact
+        id = crash(world.call, "pay", result=1).failure_id
+        broken[0] = False
+        assert list(world.replay(id).caveats) == ["other_outcome"]

@@ -91,6 +91,8 @@ def _is_private(run: Run) -> bool:
 def discreet_message(run: Run, error: Error) -> str:
     if error.code == "reducer_timeout":
         return error.message
+    if error.status != 500:
+        return f"{run.reducer} was refused ({error.code})."
     return f"{run.reducer} raised {type(error.__cause__ or error).__name__}."
 
 

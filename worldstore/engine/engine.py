@@ -34,7 +34,7 @@ from worldstore.engine.reducer import Bound, Reducer
 from worldstore.engine.time_limit import NO_THREAD, UNLIMITED, TimeLimit
 from worldstore.engine.transaction import ENDED, Transaction, open_transaction
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import Error, InvalidArguments, LimitExceeded, ReducerFailed, UsageError, printable
+from worldstore.errors import Error, InvalidArguments, LimitExceeded, ReducerFailed, UsageError, printable, text_of
 from worldstore.storage.data_folder import DataFolder
 from worldstore.storage.files import Files
 from worldstore.storage.log import Log
@@ -357,6 +357,16 @@ class Engine:
             yield self.state
 
     @contextmanager
+    def occupied(self) -> Iterator[None]:
+        """For the world's code that runs on another engine. As in a transaction, it cannot use this one."""
+        with self.reading():
+            try:
+                self._busy = True
+                yield
+            finally:
+                self._busy = False
+
+    @contextmanager
     def viewing(self) -> Iterator[WriteSet]:
         """`reading`, for code that reads as a transaction does."""
         with self.reading():
@@ -475,7 +485,7 @@ class Engine:
                 raise limit.error(name) from error
             if isinstance(error, Error):
                 raise
-            message = printable(f"{name} raised {type(error).__name__}: {error}".rstrip(":. ") + ".")
+            message = printable(f"{name} raised {type(error).__name__}: {text_of(error)}".rstrip(":. ") + ".")
             raise ReducerFailed("reducer_failed", message) from error
         if alarm is not None and alarm.run is tx:  # It caught the exception, and may have stopped anywhere.
             raise limit.error(name)

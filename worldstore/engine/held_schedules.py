@@ -27,7 +27,7 @@ def bind(work: WriteSet, row: Schedule) -> tuple[Reducer, dict[str, Any], Bound]
     except Exception as error:  # A record's defaults and its `__post_init__` are the world's code.
         if not reducer.schema.history:  # The message may quote them, and a held row goes into the archive.
             code = error.code if isinstance(error, Error) else "reducer_failed"
-            raise InvalidArguments(code, f"Its arguments, which have history=False, do not fit ({code}).") from error
+            raise InvalidArguments(code, f"Its arguments, which have history=False, do not fit ({code}).") from None
         if isinstance(error, Error):
             raise
         message = printable(f"Making its arguments raised {type(error).__name__}: {error}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import Busy, Error, LimitExceeded, printable
+from worldstore.errors import Busy, Error, LimitExceeded, printable, text_of
 from worldstore.tables.index import HIGHEST, Span
 
 DEAD = ""
@@ -81,15 +81,8 @@ def post(work: WriteSet, region: int, target: str, arguments: str, **fields: Any
 
 def describe(error: BaseException, *, private: bool) -> str:
     """A message may quote the arguments, and the row goes into the archive."""
-    kind, message = (error.code, error.message) if isinstance(error, Error) else (type(error).__name__, _text(error))
+    kind, message = (error.code, error.message) if isinstance(error, Error) else (type(error).__name__, text_of(error))
     return printable(f"{kind}: {message}" if message and not private else kind)[:MAX_ERROR_CHARACTERS]
-
-
-def _text(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:
-        return ""
 
 
 def last_id(work: WriteSet) -> int:

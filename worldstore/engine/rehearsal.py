@@ -17,6 +17,7 @@ from worldstore.declare.identity import Identity
 from worldstore.engine import outbox, presence, schedules, stored_arguments
 from worldstore.engine.caller import Caller
 from worldstore.engine.constraints import check_constraints
+from worldstore.engine.crash_reports import Run, failure_id
 from worldstore.engine.engine import Engine, checked_commit
 from worldstore.engine.events import run_event_hooks
 from worldstore.engine.reducer import Reducer
@@ -38,6 +39,8 @@ _Step = tuple[str, Callable[[Transaction], Any], Reducer | None]
 @dataclass
 class Outcome:
     error: Error | None = None
+    failure_id: str | None = None
+    """The one that the error would have, if it is a crash."""
     results: list[Any] = field(default_factory=list)
     """In JSON form."""
     changed: Counter[str] = field(default_factory=Counter)
@@ -84,6 +87,8 @@ def rehearse(detached: Engine, failure: Failure, arguments: Any, debugger: Debug
             _note_changes(outcome, work, commit)
     except Error as error:
         outcome.error, outcome.results = error, []
+        if error.status == 500:
+            outcome.failure_id = failure_id(work, Run(failure.kind, failure.reducer, None), error)
     finally:
         outcome.used_random = extras.seed is not None
         outcome.lines, extras.lines = list(extras.lines.all() if extras.lines else ()), None

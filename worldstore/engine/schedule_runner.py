@@ -103,7 +103,7 @@ class ScheduleRunner:
             raise
         except Error as error:
             self.failures += 1
-            if bound[1] is None and error.failure_id is not None:  # What it says may quote the private arguments.
+            if bound[1] is None:  # What it says may quote the private arguments.
                 error.message, error.hint, error.__cause__ = discreet_message(what, error), None, None
             self._log(row, "failed, and was rolled back", error)
             engine.run_own("world.schedule_failed", partial(_note_failure, row, error))

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -14,7 +16,7 @@ from worldstore.declare import json_form
 from worldstore.declare.module import Module
 from worldstore.engine.engine import Engine
 from worldstore.engine.rehearsal import rehearse
-from worldstore.errors import Error, InvalidArguments, NotFound, quote
+from worldstore.errors import Error, InvalidArguments, NotFound, printable, quote
 from worldstore.history.archive.timeline import Timeline
 from worldstore.history.moments import timeline_of
 from worldstore.migrate import journal
@@ -25,6 +27,7 @@ from worldstore.storage.files import Files
 from worldstore.storage.log_reader import vouched_for
 from worldstore.storage.state import State
 from worldstore.storage.takeover import region_of
+from worldstore.world.environment_reads import environment_reads
 from worldstore.world.log_entries import change_to_json, events_to_json
 
 MAX_TRIES = 3
@@ -60,7 +63,7 @@ class Replay:
 
 
 def replay_in(engine: Engine, id: str, arguments: Mapping[str, Any] | None, *, pdb: bool) -> Replay:
-    """For an open world, whose calls go on meanwhile unless it is in memory."""
+    """For an open world, whose calls wait only while the reducer runs, or throughout if it is in memory."""
     with engine.reading() as present:
         kept = engine.failures.by_id if engine.failures else {}
         if not isinstance(id, str) or (failure := kept.get(id)) is None:
@@ -163,9 +166,21 @@ def _run(engine: Engine, state: State, failure: Failure, arguments: Any, caveats
     detached = engine.detached(state)
     if detached.catalog.hash != failure.data_hash:
         caveats["data_changed"] = "The archetypes or the static data have changed since, and it ran with today's."
-    outcome = rehearse(detached, failure, arguments, _post_mortem if pdb else None)
+    with ExitStack() as running:
+        running.enter_context(engine.occupied())
+        variables = running.enter_context(environment_reads())
+        outcome = rehearse(detached, failure, arguments, partial(_post_mortem, running) if pdb else None)
+    if variables:
+        listed = ", ".join(f"{name} ({'set' if name in os.environ else 'not set'} here)" for name in sorted(variables))
+        caveats["environment"] = printable(f"It read the environment, which a failure does not keep: {listed}.")
     if outcome.used_random and failure.seed is None:
         caveats["new_seed"] = "It uses tx.random, which it had not when it failed, so the seed is a new one."
+    code_changed = detached.module.code_hash.hex() != failure.code_hash
+    if not (caveats or code_changed or outcome.failure_id == failure.id):
+        caveats["other_outcome"] = (
+            "The same code ends another way, so it depends on something that is not kept, such as a setting, a library,"
+            " a global or the machine's speed."
+        )
     changes = []
     for table, key, before, after in outcome.changes:
         was, now = (change_to_json(table.schema, key, cells) for cells in (before, after))
@@ -174,7 +189,7 @@ def _run(engine: Engine, state: State, failure: Failure, arguments: Any, caveats
         failure=_row(failure),
         base_tx=state.tx,
         caveats=caveats,
-        code_changed=detached.module.code_hash.hex() != failure.code_hash,
+        code_changed=code_changed,
         error=outcome.error,
         result=None if outcome.error else outcome.results if failure.kind == "batch" else outcome.results[-1],
         changed=dict(outcome.changed),
@@ -184,9 +199,10 @@ def _run(engine: Engine, state: State, failure: Failure, arguments: Any, caveats
     )
 
 
-def _post_mortem(traceback: TracebackType | None) -> None:
+def _post_mortem(running: ExitStack, traceback: TracebackType | None) -> None:
     import pdb
 
+    running.close()  # The world does not wait for a person.
     pdb.post_mortem(traceback)
 
 
