@@ -69,6 +69,7 @@ def test_packed_entries_equal_the_tree(parts, key, monkeypatch):
             assert packed.names(cell) == plain.names(cell) == any(row[0] == cell for row in rows.values())
         spans = [Span.of(()), Span.of(any_cells()), *(Span(any_bound(), any_bound()) for _ in range(4))]
         for span in spans:
+            assert packed.count(span) == plain.count(span) == len(list(plain.scan(span)))
             for reverse in (False, True):
                 expected = list(plain.scan(span, reverse=reverse))
                 found = list(packed.scan(span, reverse=reverse))

@@ -150,6 +150,13 @@ class Index:
             return entries.keys(span.low, span.high, reverse=reverse)
         return self._backwards(span) if reverse else iter(entries.keys(span.low, span.high))
 
+    def count(self, span: Span) -> int:
+        if span.is_empty:
+            return 0
+        if isinstance(entries := self._entries, PackedEntries):
+            return entries.count(span.low, span.high)
+        return len(entries.keys(span.low, span.high))
+
     def names(self, cell: Cell) -> bool:
         """Whether an entry starts with `cell`. It is several times quicker than a scan that finds nothing."""
         try:

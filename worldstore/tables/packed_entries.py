@@ -77,6 +77,13 @@ class PackedEntries:
                 parts = [column[start:stop] for column in leaf]
                 yield from zip(*(map(reversed, parts) if reverse else parts))  # noqa: B905
 
+    def count(self, low: Cells, high: Cells) -> int:
+        """How many `keys` would give, at a cost for each leaf and not for each entry."""
+        first, last = bisect_right(self._fences, low), bisect_right(self._fences, high)
+        start = _matching(self._leaves[first], low)[len(low) > len(self._dtypes)]
+        stop = _matching(self._leaves[last], high)[len(high) >= len(self._dtypes)]
+        return sum(len(leaf[0]) for leaf in self._leaves[first:last]) + stop - start
+
     def minKey(self, low: Cells) -> Cells:
         """As a B-tree's, for a `low` that is no longer than an entry."""
         number = bisect_right(self._fences, low)

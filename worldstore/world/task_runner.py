@@ -91,7 +91,7 @@ class TaskRunner:
             state = self._engine.state
             if free and self._counted_at != state.tx:
                 index = state.by_name["_outbox"].indexes[1]
-                dead, pending = (sum(1 for _ in index.scan(span)) for span in (Span.of([outbox.DEAD]), outbox.TASKS))
+                dead, pending = index.count(Span.of([outbox.DEAD])), index.count(outbox.TASKS)
                 self._sizes, self._counted_at = {"pending": pending, "dead": dead}, state.tx
         return {**self.desk.totals, **self._sizes, "running": len(self.desk.out)}
 
