@@ -206,3 +206,28 @@ def test_a_world_can_keep_new_identities_to_the_admin():
     rates.admit_identity(ADMIN_CALLER, "")
     with pytest.raises(ws.Forbidden, match="anonymous_identities"):
         rates.admit_identity(ANONYMOUS, "")
+
+
+@pytest.mark.slow
+def test_an_issuer_can_have_connections_end_with_their_tokens(provider, tmp_path):
+    with Provider() as lenient:
+        settings = "".join(
+            f'[[oidc]]\nissuer = "{each.url}"\naudience = "game"\nleeway_seconds = 0\nclose_at_expiry = {close}\n'
+            for each, close in ((provider, "true"), (lenient, "false"))
+        )
+        with serve(tmp_path, settings) as server:
+            for each in (provider, lenient):
+                assert server.client(each.token()).post("/v1/call/whoami").is_success
+            ending, lasting = (each.token(exp=int(time.time()) + 4) for each in (provider, lenient))
+            ticket = server.client(ending).post("/v1/identity/websocket-token").json()["token"]
+            with (
+                Live(server, token=ending) as closed,
+                Live(server, token=lasting) as kept,
+                wire.Wire(server, additional_headers=bearer(ticket)) as spacetime,
+            ):
+                closed.greeted(), kept.greeted()
+                assert closed.ending()[0] == "token_expired"
+                assert "expired" in str(spacetime.ending())
+                wait_until(lambda: server.client(lasting).post("/v1/call/whoami").status_code == 401)
+                kept.send(call(1, "whoami"))
+                assert kept.next()["result"] == ann(lenient)

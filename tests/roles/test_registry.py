@@ -141,3 +141,32 @@ def test_the_shared_folder_must_be_there(tmp_path, encoding, monkeypatch):
     (tmp_path / "clés").mkdir()
     Tokens(Files(), tmp_path)
     assert read_admin_token(tmp_path) == (tmp_path / "clés/admin.token").read_text().strip()
+
+
+def test_a_ban_or_a_revocation_stops_an_access_that_was_made_before_it():
+    with ws.World.memory(ws.Module(office)) as world:
+        player, worker = world.as_caller(ANN), world.as_token(world.tokens.create("worker", "npc")["token"])
+        world.bans.add(ANN)
+        world.tokens.revoke("worker")
+        for access, code in ((player, "banned"), (worker, "token_revoked")):
+            uses = {"call": ["whoami"], "call_many": [[]], "sql": ["select 1"], "entity": [1], "near": [(0, 0)]}
+            uses |= {"events": [], "schema": []}
+            assert uses.keys() == {name for name in dir(access) if not name.startswith("_")}
+            for name, arguments in uses.items():
+                with pytest.raises(ws.Error) as raised:
+                    getattr(access, name)(*arguments)
+                assert raised.value.code == code
+        world.bans.remove(ANN)
+        assert player.call("whoami") == ANN
+
+
+def test_an_embedded_world_follows_the_bans_of_a_shared_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("worldstore.storage.registry.LOOK_SECONDS", 0)
+    for name in ("shared", "data"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "data/access.folder").write_text("../shared")
+    with ws.World.open(ws.Module(office), tmp_path / "data") as world:
+        player = world.as_caller(ANN)
+        Registry(Files(), tmp_path / "shared").ban(ANN, "Cheating")
+        with pytest.raises(ws.Forbidden, match="Cheating"):
+            player.call("whoami")

@@ -112,6 +112,7 @@ class Issuer(_Section):
     audience: Annotated[str, Field(min_length=1)]
     jwks_url: _Url | None = None
     leeway_seconds: Annotated[float, Field(ge=0, le=600)] = 30
+    close_at_expiry: bool = False
     refresh_seconds: Annotated[float, Field(gt=0, le=43_200)] = 300
     retry_seconds: Annotated[float, Field(gt=0, le=3600)] = 10
 

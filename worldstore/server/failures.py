@@ -7,7 +7,7 @@ from typing import Any
 
 from worldstore.engine.caller import Caller
 from worldstore.engine.quiet_log import log_failure
-from worldstore.errors import Error, Moved, printable
+from worldstore.errors import Error, Moved, Unauthorized, printable
 from worldstore.world.border import SentOn
 
 logger = logging.getLogger("worldstore.server")
@@ -72,6 +72,11 @@ class TooCostly(Error):
     def __init__(self) -> None:
         message = "The client's subscriptions took more than half of the writer's time (limits.subscription_seconds)."
         super().__init__("too_costly", message, "Subscribe to less, or narrow it by a key, a column or chunk_index.")
+
+
+class TokenExpired(Unauthorized):
+    def __init__(self) -> None:
+        super().__init__("token_expired", "The token has expired.", "Get a new one from its issuer.")
 
 
 class IssuerUnavailable(Error):

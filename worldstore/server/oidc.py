@@ -14,9 +14,10 @@ import msgspec
 
 from worldstore.declare.config import Issuer
 from worldstore.declare.identity import Identity
+from worldstore.engine.caller import Caller
 from worldstore.errors import Unauthorized, printable, quote
 from worldstore.server import jwks
-from worldstore.server.failures import IssuerUnavailable, KeysPending
+from worldstore.server.failures import IssuerUnavailable, KeysPending, TokenExpired
 
 MAX_TOKEN_BYTES = 8192
 MAX_CACHED_TOKENS = 4096
@@ -87,7 +88,7 @@ class Issuers:
         for keys in self._keys.values():
             keys.refresh_if_old()
 
-    def identity(self, token: bytes, *, fetch: bool) -> Identity | None:
+    def caller(self, token: bytes, *, fetch: bool) -> Caller | None:
         """`None` unless it claims to be of one of these issuers. Only with `fetch` may it raise `KeysPending`."""
         checked = self._checked.pop(token, None)
         if checked is None or time.time() >= checked.until or checked.keys.present is not checked.by:
@@ -97,7 +98,7 @@ class Issuers:
         if len(self._checked) >= MAX_CACHED_TOKENS:
             del self._checked[next(iter(self._checked))]
         self._checked[token] = checked
-        return checked.identity
+        return Caller(checked.identity, until=checked.until if checked.keys.issuer.close_at_expiry else None)
 
     def _check(self, token: bytes, fetch: bool) -> _Checked | None:
         try:
@@ -140,7 +141,7 @@ def _claims(token: bytes, header: dict[str, Any], keys: list[jwks.Key], issuer: 
         except (jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
             continue
         except jwt.ExpiredSignatureError:
-            raise Unauthorized("token_expired", "The token has expired.", "Get a new one from its issuer.") from None
+            raise TokenExpired() from None
         except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
             raise Unauthorized("invalid_token", f"The token is refused: {printable(str(error))}.") from None
         if not claims["sub"]:

@@ -4,6 +4,7 @@ import hmac
 import os
 import re
 import secrets
+import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import lru_cache
@@ -15,6 +16,7 @@ from worldstore.declare.config import Issuer, Limits
 from worldstore.declare.identity import ADMIN, IDENTITY_PATTERN, Identity
 from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.errors import DamagedData, Unauthorized, UsageError
+from worldstore.server.failures import TokenExpired
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.files import Files, write_atomically
 from worldstore.storage.registry import TOKEN_PREFIX, Registry, access_folder
@@ -67,6 +69,7 @@ class Tokens:
                 admin = _admin_token_in(folder) or _generate(files, folder / ADMIN_TOKEN_FILE)
                 self._key = _signing_key(files, folder / SIGNING_KEY_FILE)
         self._admin = admin.encode()
+        self.may_expire = any(issuer.close_at_expiry for issuer in issuers)
         self._issuers = None
         if issuers:
             from worldstore.server.oidc import Issuers
@@ -87,12 +90,14 @@ class Tokens:
             return ADMIN_CALLER if hmac.compare_digest(token, self._admin) else self._verified(token)
         except _NotOurs:
             pass
-        if self._issuers is None or (identity := self._issuers.identity(token, fetch=fetch)) is None:
+        if self._issuers is None or (caller := self._issuers.caller(token, fetch=fetch)) is None:
             raise Unauthorized("invalid_token", "The token is not one of this world's.", "POST /v1/identity gives one.")
-        return self.check(Caller(identity))
+        return self.check(caller)
 
     def check(self, caller: Caller) -> Caller:
-        """Raises if the caller has been banned, or their token revoked."""
+        """Raises if the caller has been banned, or their token revoked, or their time is over."""
+        if caller.until is not None and time.time() >= caller.until:
+            raise TokenExpired
         self.registry.check(caller.identity, caller.role)
         return caller
 

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 
 from worldstore.errors import Error
 from worldstore.server.live.desk import Desk
+from worldstore.server.live.session import Session
 from worldstore.server.tokens import Tokens
-
-LOOK_SECONDS = 0.25
+from worldstore.storage.registry import LOOK_SECONDS
 
 logger = logging.getLogger("worldstore")
 
@@ -22,15 +23,21 @@ class Warden:
         self._task = asyncio.create_task(self._watch())
 
     def enforce(self) -> None:
-        if not self._tokens.follow():
-            return
-        for session in list(self._live.sessions):
+        if self._tokens.follow():
+            self._check(list(self._live.sessions))
+            for notify in self.after_change:
+                notify()
+
+    def _close_expired(self) -> None:
+        now = time.time()
+        self._check([each for each in self._live.sessions if (each.subscriber.caller.until or now) < now])
+
+    def _check(self, sessions: list[Session]) -> None:
+        for session in sessions:
             try:
                 self._tokens.check(session.subscriber.caller)
             except Error as error:
                 session.finish(error)
-        for notify in self.after_change:
-            notify()
 
     async def _watch(self) -> None:
         reported = None
@@ -43,6 +50,8 @@ class Warden:
                 if reported != (reported := error.message):
                     logger.error("%s The tokens and bans stay as they were last read.", reported)
             self.enforce()
+            if self._tokens.may_expire:
+                self._close_expired()
             await asyncio.sleep(LOOK_SECONDS)
 
     def close(self) -> None:

@@ -22,7 +22,7 @@ class Tickets:
 
     def issue(self, caller: Caller) -> str:
         claims = {"sub": caller.identity, "role": caller.role, "exp": int(time.time()) + TICKET_SECONDS}
-        return jwt.encode(claims, self._key, _ALGORITHM)
+        return jwt.encode(claims | {"until": caller.until}, self._key, _ALGORITHM)
 
     def caller(self, ticket: bytes) -> Caller | None:
         """`None` for anything but a ticket that is still good."""
@@ -30,4 +30,6 @@ class Tickets:
             claims = jwt.decode(ticket[:MAX_TOKEN_BYTES], self._key, [_ALGORITHM])
         except jwt.PyJWTError:
             return None
-        return ADMIN_CALLER if claims["sub"] == ADMIN else Caller(Identity(claims["sub"]), claims["role"])
+        return (
+            ADMIN_CALLER if claims["sub"] == ADMIN else Caller(Identity(claims["sub"]), claims["role"], claims["until"])
+        )

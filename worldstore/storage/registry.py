@@ -5,7 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from worldstore.declare.identity import token_identity
 from worldstore.errors import (
     ConstraintViolation,
+    Error,
     Forbidden,
     LimitExceeded,
     NotFound,
@@ -34,6 +35,8 @@ TOKEN_PREFIX = "wst_"
 MAX_TOKENS = 10_000
 MAX_BANS = 100_000
 LOCK_SECONDS = 10
+LOOK_SECONDS = 0.25
+"""How often to look for the changes of other processes."""
 
 _LOCK_FILE = "access.lock"
 _MAGIC, _BANS_MAGIC = b"WSACCESS", b"WSBANNED"
@@ -86,6 +89,7 @@ class Registry:
         """Without a data folder, nothing outlasts the object."""
         self.files, self.folder = files, data and access_folder(data)
         self.has_written = False
+        self._is_shared, self._fresh_until = self.folder != data, 0.0
         self._lock = threading.RLock()
         self._head = b""
         self._take(_Contents())
@@ -109,6 +113,13 @@ class Registry:
                 hint = "Put back a copy, or delete it, which ends every service token and lifts every ban."
                 self._take(envelope.unseal(_MAGIC, _Contents, path, data, hint)[0])
                 self._head = data[:_HEAD_BYTES]
+
+    def refresh_if_shared(self) -> None:
+        """For a world without a server. It seldom reads, and goes by what it last read if it cannot."""
+        if self._is_shared and (now := time.monotonic()) >= self._fresh_until:
+            self._fresh_until = now + LOOK_SECONDS
+            with suppress(Error):
+                self.refresh()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

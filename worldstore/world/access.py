@@ -17,14 +17,26 @@ from worldstore.world.runtime import Runtime
 class Access(Reader):
     """A world as one caller has it, with the permissions that they would have over HTTP. It is thread-safe."""
 
-    def __init__(self, runtime: Runtime, caller: Caller) -> None:
+    def __init__(self, runtime: Runtime, caller: Caller, *, revocable: bool = False) -> None:
+        """If it is `revocable`, it raises now and at each use while the caller is banned or their token revoked."""
         super().__init__(runtime.engine, runtime.sql, caller, runtime.history.event_files)
         self._runtime = runtime
         self._permitted = runtime.permitted[caller.rank]
+        self._revocable = revocable and not caller.admin
+        self._needs_check = self._revocable or caller.identity is None
+        self._reader()
+
+    def _reader(self) -> Caller:
+        if self._revocable:
+            registry = self._runtime.registry
+            registry.refresh_if_shared()
+            registry.check(self._caller.identity, self._caller.role)
+        return self._caller
 
     def call(self, reducer: Target, /, **arguments: Any) -> Any:
         """Run a reducer as one transaction, and return its result once that is durable."""
-        check_identified(self._caller)
+        if self._needs_check:
+            check_identified(self._reader())
         found, engine = self._permitted[check_target(reducer)], self._engine
         try:
             tx, result, _ = engine.call(found, found.bind(arguments), self._caller)
@@ -41,7 +53,8 @@ class Access(Reader):
         Each call is a transaction, and one that fails has its `Error` in place of a result. With `atomic`, all are
         one transaction, and a failure is raised with its `index`.
         """
-        check_identified(self._caller)
+        if self._needs_check:
+            check_identified(self._reader())
         check_calls(calls)
         engine = self._engine
         try:
@@ -77,7 +90,7 @@ class Access(Reader):
 
     def schema(self) -> dict[str, Any]:
         """What `GET /v1/schema` gives."""
-        return describe(self._engine, self._caller)
+        return describe(self._engine, self._reader())
 
 
 def _are_plain_pairs(calls: list[Any]) -> bool:

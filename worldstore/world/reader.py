@@ -50,13 +50,18 @@ class Reader:
         self._sql = sql
         self._caller = caller
 
+    def _reader(self) -> Caller:
+        """Raises if the caller may no longer read."""
+        return self._caller
+
     def sql(self, query: str, params: Sequence[Any] | Mapping[str, Any] | None = None) -> "pa.Table":
         """Run one read-only statement over one committed state."""
-        return self._sql().query(query, params, caller=self._caller).table
+        return self._sql().query(query, params, caller=self._reader()).table
 
     def entity(self, entity: int | str) -> dict[str, Any]:
         """What `GET /v1/entities/{id}` gives. The id may be a decimal string, as these reads give it."""
-        return reads.read_durably(self._engine, lambda work: reads.entity(work, self._caller, entity))
+        caller = self._reader()
+        return reads.read_durably(self._engine, lambda work: reads.entity(work, caller, entity))
 
     def near(
         self,
@@ -70,14 +75,14 @@ class Reader:
         limit: int = 100,
     ) -> dict[str, Any]:
         """What `GET /v1/near` gives: the nearest entities within `radius`."""
-        options = (center, radius, component, layer, space, limit, tag)
-        return reads.read_durably(self._engine, lambda work: reads.near(work, self._caller, *options))
+        options = (self._reader(), center, radius, component, layer, space, limit, tag)
+        return reads.read_durably(self._engine, lambda work: reads.near(work, *options))
 
     def events(
         self, *, after: int = 0, limit: int = 100, kind: str | type[Event] | None = None, tag: str | None = None
     ) -> dict[str, Any]:
         """What `GET /v1/events` gives: a page of events, oldest first. Pass its `next` as `after` to go on."""
-        return read_feed(self._engine, self._event_files, self._caller, after, limit, kind, tag)
+        return read_feed(self._engine, self._event_files, self._reader(), after, limit, kind, tag)
 
 
 class AdminReader(Reader):

@@ -103,10 +103,8 @@ class World(Access, AdminReader):
         return [*self._runtime.warnings, *held]
 
     def as_caller(self, identity: str | None) -> Access:
-        """The world as that identity has it. `None` is someone without a token. Raises if it is banned."""
-        caller = Caller(None if identity is None else Identity(identity))
-        self._runtime.registry.check(caller.identity, None)
-        return Access(self._runtime, caller)
+        """The world as that identity has it. `None` is someone without a token. It raises while that is banned."""
+        return Access(self._runtime, Caller(None if identity is None else Identity(identity)), revocable=True)
 
     def as_role(self, role: str) -> Access:
         """The world as a service token of that role has it. None is made, and the log names it `as-<role>`."""
@@ -114,12 +112,11 @@ class World(Access, AdminReader):
         return Access(self._runtime, Caller(token_identity(name, bytes(4)), role))
 
     def as_token(self, secret: str) -> Access:
-        """The world as a service token has it. Raises `Unauthorized` unless the token is good now."""
+        """The world as a service token has it. It raises `Unauthorized` once the token is revoked."""
         registry = self._runtime.registry
         registry.refresh()
         token = registry.find(str(secret).encode(errors="replace"))
-        registry.check(token.identity, token.role)
-        return Access(self._runtime, Caller(Identity(token.identity), token.role))
+        return Access(self._runtime, Caller(Identity(token.identity), token.role), revocable=True)
 
     @property
     def tokens(self) -> ServiceTokens:
