@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.cluster.faults import NODE
 from tests.cluster.isolation import why_not_isolated
 from tests.cluster.worlds import write_caravans
 
-NODE = {"num_cpus": 1, "object_store_memory": 80 << 20, "include_dashboard": False}
 # A dead node is noticed in seconds, and not in half a minute.
 QUICK = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000, "health_check_failure_threshold": 3}
 
@@ -56,9 +56,10 @@ def launch(nodes, tmp_path_factory):
     @contextmanager
     def launching(world, data=None):
         data = data or tmp_path_factory.mktemp("data")
-        cluster = control.up(world, data, address=nodes.address, port=next(ports))
+        control.up(world, data, address=nodes.address, port=next(ports))
         try:
-            yield cluster
+            with control.connect(data) as cluster:
+                yield cluster
         finally:
             control.down(data)
 

@@ -32,6 +32,11 @@ TRADER = DECLARATIONS[-1]
 @ws.reducer
 def recruit(tx, gold: int = 100) -> ws.Entity:
     return tx.spawn("game:trader", Purse(gold))
+
+
+@ws.reducer
+def tell(tx, region: int, text: str) -> None:
+    tx.send(region, note, {"text": text})
 """
 
 

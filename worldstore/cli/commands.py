@@ -22,6 +22,7 @@ from worldstore.cli import (
     migrate_command,
     views,
 )
+from worldstore.cli.cluster_commands import cluster
 from worldstore.cli.connecting import Connection, connect, given_token
 from worldstore.cli.generate_command import generate
 from worldstore.cli.log_formats import LogFormat, LogLevel
@@ -259,5 +260,6 @@ app.command()(archive_commands.compact)
 app.command()(archive_commands.export)
 app.command()(migrate_command.migrate)
 app.add_typer(model, name="model")
+app.add_typer(cluster, name="cluster")
 app.add_typer(generate, name="generate")
 add_region_option(app)

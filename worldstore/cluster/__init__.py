@@ -1,4 +1,5 @@
 """Regions on Ray, which is the extra `worldstore[cluster]`.
 
-`handle.Cluster` reaches the actors of a running cluster. Importing this package does not import Ray.
+`control` has `up`, `status`, `down` and `connect`, and imports Ray only when it reaches one. `handle.Cluster` is the
+way to the actors of a running cluster.
 """

@@ -1,19 +1,18 @@
 """`RegionActor`: what other processes can ask of a region. Each method only delegates."""
 
-import logging
 import os
 from typing import Any
 
 import msgspec
 import ray
 
+from worldstore.cluster.actor_process import ACTOR_OPTIONS, prepare_process
 from worldstore.cluster.handle import Cluster, actor_name
 from worldstore.cluster.plan import Plan
 from worldstore.cluster.ports import is_restart
 from worldstore.cluster.region_server import RegionServer
 from worldstore.engine.regions.deliveries import Delivery
 from worldstore.errors import Error
-from worldstore.server.tokens import ADMIN_TOKEN_VARIABLE
 from worldstore.world.world import World
 
 THREADS = 8
@@ -23,7 +22,7 @@ GROUPS = {"post": 4, "control": 2, "stop": 1}
 
 class RegionActor:
     def __init__(self, plan: Plan, region: int, admin_token: str | None = None) -> None:
-        prepare_process(admin_token)
+        prepare_process(plan, actor_name(region), admin_token)
         self._cluster, self._region = Cluster(plan), region
         self._node = ray.get_runtime_context().get_node_id()
         self._server = RegionServer(self._cluster, region, restarted=is_restart())
@@ -45,8 +44,8 @@ class RegionActor:
 
     @ray.method(concurrency_group="control")
     def failure(self) -> Error | None:
-        """Why it could not start."""
-        return self._server.failure
+        """Why it is not being served."""
+        return self._server.failure or self._server.stopped
 
     @ray.method(concurrency_group="control")
     def status(self) -> dict[str, Any]:
@@ -67,19 +66,3 @@ def start_region(plan: Plan, region: int, admin_token: str | None = None, **opti
     placed = {"name": actor_name(region), "namespace": plan.namespace, **ACTOR_OPTIONS, **options}
     remote = ray.remote(concurrency_groups=GROUPS)(RegionActor)
     return remote.options(max_concurrency=THREADS, **placed).remote(plan, region, admin_token)
-
-
-ACTOR_OPTIONS: dict[str, Any] = {
-    "lifetime": "detached",
-    "max_restarts": -1,
-    # One that reserved a core could not restart while the nodes that are left have none free.
-    "num_cpus": 0,
-    "scheduling_strategy": "SPREAD",
-    "enable_task_events": False,
-}
-
-
-def prepare_process(admin_token: str | None) -> None:
-    """Every actor has the admin token that `up` had, whatever its node's environment says."""
-    os.environ[ADMIN_TOKEN_VARIABLE] = admin_token or ""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")

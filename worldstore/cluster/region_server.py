@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import msgspec
 
+from worldstore.cluster.actor_process import check_shared
 from worldstore.cluster.courier import Courier
 from worldstore.cluster.handle import Cluster, region_down
 from worldstore.cluster.ports import public_url, take_port
@@ -51,8 +52,12 @@ class RegionServer:
     def check(self) -> None:
         if self.failure is not None:
             raise region_down(self._region, self.failure.message.rstrip("."))
-        if self._stopping.is_set():
-            raise region_down(self._region, "it is stopping")
+        if self.stopped is not None:
+            raise self.stopped
+
+    @property
+    def stopped(self) -> Error | None:
+        return region_down(self._region, "it has been stopped") if self._stopping.is_set() else None
 
     def stop(self) -> None:
         """Answer the calls in flight, and close the world. Raises if that failed."""
@@ -77,6 +82,7 @@ class RegionServer:
 
     def _serve(self, held: ExitStack) -> None:
         plan = self._cluster.plan
+        check_shared(plan)
         module = load_folder(plan.world)
         listener = held.enter_context(take_port(plan.host, plan.port_of(self._region), restarted=self._restarted))
         self.url = public_url(listener)

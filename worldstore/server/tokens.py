@@ -38,7 +38,7 @@ def read_admin_token(data: Path) -> str | None:
 
 
 def _admin_token_in(data: Path) -> str | None:
-    token, source = _from_environment(), ADMIN_TOKEN_VARIABLE
+    token, source = admin_token_in_environment(), ADMIN_TOKEN_VARIABLE
     if token is None:
         path = data / ADMIN_TOKEN_FILE
         with as_storage_error("read the admin token"):
@@ -59,7 +59,7 @@ class Tokens:
         """Read the secrets of `data`, and make those that are missing. Without a folder they last until the exit."""
         self.registry = registry or Registry(files, data)
         if (folder := self.registry.folder) is None:
-            admin = _check_sendable(_from_environment() or secrets.token_hex(32), ADMIN_TOKEN_VARIABLE)
+            admin = _check_sendable(admin_token_in_environment() or secrets.token_hex(32), ADMIN_TOKEN_VARIABLE)
             self._key = secrets.token_hex(32).encode()
         else:
             # Servers that start together must end up with the same secrets. Once there are some, a frozen copy of a
@@ -138,7 +138,7 @@ def check_may_read(caller: Caller, limits: Limits) -> None:
         raise Unauthorized("missing_token", "Reading this world needs a token.", "POST /v1/identity gives one.")
 
 
-def _from_environment() -> str | None:
+def admin_token_in_environment() -> str | None:
     return os.environ.get(ADMIN_TOKEN_VARIABLE, "").strip() or None
 
 

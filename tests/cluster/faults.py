@@ -1,0 +1,61 @@
+"""Ways to hurt a running cluster, and to wait until it has healed."""
+
+import os
+from contextlib import contextmanager
+from pathlib import Path
+from signal import SIGCONT, SIGSTOP
+
+from tests.cluster.worlds import eventually
+
+NODE = {"num_cpus": 1, "object_store_memory": 80 << 20, "include_dashboard": False}
+
+
+def status(cluster, region):
+    return eventually(lambda: cluster.call(region, "status", seconds=2))
+
+
+def restarted(cluster, region, before):
+    """The status of the copy that follows the one whose status was `before`."""
+    return eventually(lambda: (now := status(cluster, region))["pid"] != before["pid"] and now)
+
+
+def drained(cluster):
+    """Two equal rounds, since an entry may pass from a region not yet asked to one that has been."""
+
+    def look():
+        found = cluster.call_all("status", seconds=2).values()
+        return not any(lane["backlog"] for each in found for lane in each["post"]) and [each["tx"] for each in found]
+
+    eventually(lambda: (first := look()) and look() == first)
+
+
+def has_exited(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@contextmanager
+def frozen(pid):
+    os.kill(pid, SIGSTOP)
+    try:
+        yield
+    finally:
+        if not has_exited(pid):
+            os.kill(pid, SIGCONT)
+
+
+def put_on_worker(cluster, nodes, region):
+    """Gives the node, which is not the head. Ray is free to restart the region elsewhere."""
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    from worldstore.cluster import actors
+    from worldstore.cluster.region_actor import start_region
+
+    (worker,) = nodes.worker_nodes
+    if status(cluster, region)["node"] != worker.node_id:
+        assert actors._stop(cluster.plan, f"region-{region}") is None
+        start_region(cluster.plan, region, scheduling_strategy=NodeAffinitySchedulingStrategy(worker.node_id, True))
+    assert status(cluster, region)["node"] == worker.node_id
+    return worker

@@ -1,0 +1,131 @@
+"""Starting, looking at and ending all the actors of a cluster. Ray must be connected."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import ray
+from ray.exceptions import ActorDiedError, ActorUnavailableError, GetTimeoutError, RayError, RayTaskError
+
+from worldstore.cluster.handle import actor_name
+from worldstore.cluster.plan import Plan
+from worldstore.cluster.region_actor import start_region
+from worldstore.errors import Busy, Error
+
+START_SECONDS = 600.0
+"""A region may have a long log to replay."""
+STOP_SECONDS = 120.0
+LOOK_SECONDS = 5.0
+RETRY_SECONDS = 0.1
+
+
+def start(plan: Plan, admin_token: str | None) -> list[str]:
+    """Start those that are missing or have failed, and wait for all. Gives their names. A failure undoes it."""
+    starters = _starters(plan, admin_token)
+    wanted = [name for name, needed in _each(plan, list(starters), _needs_start).items() if needed]
+    try:
+        for name in wanted:
+            _kill(plan, name)
+            starters[name]()
+        for failure in _each(plan, list(starters), _start_failure).values():
+            if failure is not None:
+                raise failure
+    except BaseException:
+        _each(plan, wanted, _stop)
+        raise
+    return wanted
+
+
+def look(plan: Plan) -> dict[str, Any]:
+    found = _each(plan, list(_starters(plan, None)), _look)
+    return {"regions": [{"region": id, **found[actor_name(id)]} for id in plan.regions]}
+
+
+def stop(plan: Plan) -> dict[str, str]:
+    """Gives why, for each that was killed without having closed."""
+    return {name: why for name, why in _each(plan, list(_starters(plan, None)), _stop).items() if why}
+
+
+def _starters(plan: Plan, admin_token: str | None) -> dict[str, Callable[[], object]]:
+    return {actor_name(id): partial(start_region, plan, id, admin_token) for id in plan.regions}
+
+
+def _each(plan: Plan, names: list[str], work: Callable[[Plan, str], Any]) -> dict[str, Any]:
+    """At the same time, so that those that do not answer cost one wait in all."""
+    pool = ThreadPoolExecutor(len(names) or 1)
+    try:
+        return dict(zip(names, pool.map(partial(work, plan), names), strict=True))
+    finally:
+        pool.shutdown(wait=False)
+
+
+def _find(plan: Plan, name: str) -> Any:
+    with suppress(ValueError):
+        return ray.get_actor(name, plan.namespace)
+
+
+def _call(plan: Plan, name: str, method: str, seconds: float) -> Any:
+    """It waits out a restart."""
+    deadline, label = time.monotonic() + seconds, name.replace("-", " ").capitalize()
+    while (actor := _find(plan, name)) is not None:
+        try:
+            return ray.get(getattr(actor, method).remote(), timeout=max(deadline - time.monotonic(), RETRY_SECONDS))
+        except RayTaskError as failure:
+            if isinstance(failure.cause, Error):
+                raise failure.cause from None
+            raise Error("actor_failed", f"{label} raised {_last_line(failure)}") from None
+        except GetTimeoutError:
+            pass
+        except RayError as failure:
+            passing = isinstance(failure, ActorUnavailableError | ActorDiedError) and _find(plan, name) is not None
+            if not passing:
+                hint = "Every node needs the same Python, Ray and worldstore."
+                raise Error("actor_failed", f"{label} died: {_last_line(failure)}", hint) from None
+        if time.monotonic() >= deadline:
+            raise Busy("no_answer", f"{label} did not answer in {seconds:.0f} s. It may be restarting.")
+        time.sleep(RETRY_SECONDS)
+    raise Busy("no_actor", f"{label} has no actor.", "`worldstore cluster up` starts one.")
+
+
+def _last_line(failure: Exception) -> str:
+    return str(failure).strip().rpartition("\n")[2]
+
+
+def _needs_start(plan: Plan, name: str) -> bool:
+    try:
+        return _call(plan, name, "failure", LOOK_SECONDS) is not None
+    except Error as error:
+        return error.code != "no_answer"
+
+
+def _start_failure(plan: Plan, name: str) -> Any:
+    return _call(plan, name, "failure", START_SECONDS)
+
+
+def _look(plan: Plan, name: str) -> dict[str, Any]:
+    try:
+        return {"state": "up", **_call(plan, name, "status", LOOK_SECONDS)}
+    except Error as error:
+        return {"state": "down", "error": error.message}
+
+
+def _stop(plan: Plan, name: str) -> str | None:
+    try:
+        _call(plan, name, "stop", STOP_SECONDS)
+    except Error as error:
+        return None if error.code == "no_actor" else error.message
+    finally:
+        _kill(plan, name)
+    return None
+
+
+def _kill(plan: Plan, name: str) -> None:
+    deadline = time.monotonic() + STOP_SECONDS
+    while (actor := _find(plan, name)) is not None:
+        if time.monotonic() > deadline:
+            raise Busy("no_answer", f"Ray has not removed the actor {name} in {STOP_SECONDS:.0f} s.")
+        ray.kill(actor, no_restart=True)
+        time.sleep(RETRY_SECONDS)
