@@ -11,7 +11,12 @@ from tests.cluster.isolation import why_not_isolated
 from tests.cluster.worlds import write_caravans
 
 # A dead node is noticed in seconds, and not in half a minute.
-QUICK = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000, "health_check_failure_threshold": 3}
+QUICK = {
+    "health_check_initial_delay_ms": 0,
+    "health_check_period_ms": 1000,
+    "health_check_timeout_ms": 2000,
+    "health_check_failure_threshold": 3,
+}
 
 
 def pytest_collection_modifyitems(items):

@@ -30,8 +30,10 @@ def drained(cluster):
 
 
 def has_exited(pid):
+    """A process is shown as a zombie before its other threads have let go of its sockets."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
+        is_zombie = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
+        return is_zombie and len(list(Path(f"/proc/{pid}/task").iterdir())) == 1
     except (FileNotFoundError, ProcessLookupError):
         return True
 
@@ -54,8 +56,14 @@ def put_on_worker(cluster, nodes, region):
     from worldstore.cluster.region_actor import start_region
 
     (worker,) = nodes.worker_nodes
-    if status(cluster, region)["node"] != worker.node_id:
-        assert actors._stop(cluster.plan, f"region-{region}") is None
-        start_region(cluster.plan, region, scheduling_strategy=NodeAffinitySchedulingStrategy(worker.node_id, True))
-    assert status(cluster, region)["node"] == worker.node_id
+    preferably = NodeAffinitySchedulingStrategy(worker.node_id, soft=True)
+
+    def place():
+        """Ray passes over a node that has only just joined."""
+        if status(cluster, region)["node"] != worker.node_id:
+            assert actors._stop(cluster.plan, f"region-{region}") is None
+            start_region(cluster.plan, region, scheduling_strategy=preferably)
+        return status(cluster, region)["node"] == worker.node_id
+
+    eventually(place)
     return worker

@@ -106,7 +106,6 @@ def test_gold_adds_up_and_each_entity_exists_once_whatever_is_killed(cluster, no
     for region, done in traffic.done.items():
         notes = rows(cluster, (region + 1) % 3, "SELECT text FROM note WHERE text LIKE 'proof %' ORDER BY id")
         assert notes == [[f"proof {number}"] for number in range(done["tell"])]
-    print(traffic.done)
 
 
 def notes(cluster, region, prefix):
@@ -127,6 +126,8 @@ def test_a_copy_that_wakes_after_its_node_was_given_up_cannot_commit(cluster, no
                 caller.sendall(f"{head}\r\n\r\n{body}".encode())
                 assert restarted(cluster, 1, stale)["url"] != stale["url"]  # The frozen copy has the port.
                 call(cluster, 1, "note", text="thaw: after")
+                listed = f"{cluster.url(0)}/v1/regions"
+                eventually(lambda: httpx.get(listed).json()["regions"][1]["url"] == cluster.url(1))
             caller.settimeout(60)
             with suppress(ConnectionResetError):
                 assert caller.recv(12) in (b"", b"HTTP/1.1 503")

@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import resource
+import signal
 import socket
 from contextlib import suppress
 
@@ -27,12 +29,12 @@ def test_every_region_serves_the_whole_api(cluster):
     ]
     url = cluster.url(2)
     assert "<html" in httpx.get(url).text
-    assert httpx.get(f"{url}/v1/database/caravans/schema?version=9").status_code != 404
+    assert httpx.post(f"{url}/v1/database/caravans/sql", content="SELECT 7").json()[0]["rows"] == [[7]]
     trader = call(cluster, 0, "recruit", gold=4242)
     with Client(url, read_admin_token(cluster.plan.root)) as client:
         client.subscribe("SELECT * FROM purse WHERE gold = 4242")
         call(cluster, 0, "travel", who=trader, region=2)
-        eventually(lambda: len(client.table("purse")) == 1)
+        eventually(lambda: len(client.cache["purse"]) == 1)
     eventually(lambda: re.search(r'worldstore_post_delivered_total{to="2"} [1-9]', metrics(cluster, 0)))
 
 
@@ -103,3 +105,27 @@ def test_up_starts_only_what_is_missing_and_keeps_the_rest_if_that_fails(cluster
     ]
     call(cluster, 0, "tell", region=1, text="to the new actor")
     eventually(lambda: rows(cluster, 1, "SELECT 1 FROM note WHERE text = 'to the new actor'"))
+
+
+def test_the_gateway_routes_calls_and_comes_back_on_its_port(cluster):
+    def gateway():
+        return run("cluster", "status", "--data", cluster.plan.data, "--json").json["gateway"]
+
+    def directories():
+        found = [httpx.get(f"{url}/v1/regions").json()["regions"] for url in (before["url"], *urls)]
+        return all([each["url"] for each in regions] == urls for regions in found)
+
+    before, urls = gateway(), [cluster.url(region) for region in cluster.regions]
+    assert before["url"] == f"http://127.0.0.1:{cluster.plan.port}"
+    os.kill(before["pid"], signal.SIGKILL)
+    trader = call(cluster, 0, "recruit")
+    call(cluster, 0, "travel", who=trader, region=2)
+    drained(cluster)
+    eventually(lambda: gateway().get("pid", before["pid"]) != before["pid"])
+    eventually(directories)
+    admin = {"authorization": f"Bearer {read_admin_token(cluster.plan.root)}"}
+    reply = httpx.post(
+        f"{before['url']}/v1/call/refund?entity={trader}", json={"payer": trader, "gold": 1}, headers=admin
+    )
+    assert reply.status_code == 200, reply.text
+    assert rows(cluster, 2, f"SELECT gold FROM purse WHERE entity_id = {trader}") == [[101]]

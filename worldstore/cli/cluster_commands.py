@@ -43,7 +43,8 @@ def status(world: WorldFolder = None, data: DataFolder = None, as_json: AsJson =
     from worldstore.cluster import control
 
     with reporting(as_json):
-        report = control.status(data_folder(world, data))
+        with world_prints_to_stderr():  # Ray prints its warnings to stdout.
+            report = control.status(data_folder(world, data))
         (show_json if as_json else _show_status)(report)
     raise typer.Exit(0 if report["state"] == "up" else 1)
 
@@ -54,7 +55,8 @@ def down(world: WorldFolder = None, data: DataFolder = None, as_json: AsJson = F
     from worldstore.cluster import control
 
     with reporting(as_json):
-        report = control.down(data_folder(world, data))
+        with world_prints_to_stderr():
+            report = control.down(data_folder(world, data))
         if as_json:
             show_json(report)
         else:
@@ -76,10 +78,10 @@ def _show_status(report: dict[str, Any]) -> None:
     already = " already" if report.get("started") == [] else ""
     place = f"{'a local' if ray['local'] else 'the'} Ray at {ray['address']}"
     show(f"The cluster is{already} {report['state']}, on {place}.", style="bold")
-    show(f"Data: {report['data']}", "")
+    show(f"Gateway: {report['gateway'].get('url', 'down')}", f"Data: {report['data']}, with the logs in logs/", "")
     names = ["region", "state", "url", "node", "tx", "entities", "backlog"]
     views.show_table(names, [*map(_row, regions)], [True, False, False, False, True, True, True])
-    problems = [each["error"] for each in regions if "error" in each]
+    problems = [each["error"] for each in (report["gateway"], *regions) if "error" in each]
     problems += [
         f"From region {each['region']} to {lane['to']}, with {lane['backlog']} waiting: {lane['last_error']}"
         for each in regions

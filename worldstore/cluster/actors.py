@@ -10,7 +10,8 @@ from typing import Any
 import ray
 from ray.exceptions import ActorDiedError, ActorUnavailableError, GetTimeoutError, RayError, RayTaskError
 
-from worldstore.cluster.handle import actor_name
+from worldstore.cluster.gateway_actor import start_gateway
+from worldstore.cluster.handle import GATEWAY_NAME, actor_name
 from worldstore.cluster.plan import Plan
 from worldstore.cluster.region_actor import start_region
 from worldstore.errors import Busy, Error
@@ -33,6 +34,8 @@ def start(plan: Plan, admin_token: str | None) -> list[str]:
         for failure in _each(plan, list(starters), _start_failure).values():
             if failure is not None:
                 raise failure
+        _refresh(plan, GATEWAY_NAME)
+        _each(plan, list(map(actor_name, plan.regions)), _refresh)
     except BaseException:
         _each(plan, wanted, _stop)
         raise
@@ -41,16 +44,19 @@ def start(plan: Plan, admin_token: str | None) -> list[str]:
 
 def look(plan: Plan) -> dict[str, Any]:
     found = _each(plan, list(_starters(plan, None)), _look)
-    return {"regions": [{"region": id, **found[actor_name(id)]} for id in plan.regions]}
+    return {"gateway": found[GATEWAY_NAME], "regions": [{"region": id, **found[actor_name(id)]} for id in plan.regions]}
 
 
 def stop(plan: Plan) -> dict[str, str]:
     """Gives why, for each that was killed without having closed."""
-    return {name: why for name, why in _each(plan, list(_starters(plan, None)), _stop).items() if why}
+    first = {GATEWAY_NAME: _stop(plan, GATEWAY_NAME)}  # Its requests need the regions.
+    reasons = first | _each(plan, list(map(actor_name, plan.regions)), _stop)
+    return {name: why for name, why in reasons.items() if why}
 
 
 def _starters(plan: Plan, admin_token: str | None) -> dict[str, Callable[[], object]]:
-    return {actor_name(id): partial(start_region, plan, id, admin_token) for id in plan.regions}
+    regions = {actor_name(id): partial(start_region, plan, id, admin_token) for id in plan.regions}
+    return {**regions, GATEWAY_NAME: partial(start_gateway, plan, admin_token)}
 
 
 def _each(plan: Plan, names: list[str], work: Callable[[Plan, str], Any]) -> dict[str, Any]:
@@ -103,6 +109,12 @@ def _needs_start(plan: Plan, name: str) -> bool:
 
 def _start_failure(plan: Plan, name: str) -> Any:
     return _call(plan, name, "failure", START_SECONDS)
+
+
+def _refresh(plan: Plan, name: str) -> None:
+    """So that every URL is known by the time `up` ends. One that misses this asks for itself."""
+    with suppress(Error):
+        _call(plan, name, "refresh", LOOK_SECONDS)
 
 
 def _look(plan: Plan, name: str) -> dict[str, Any]:

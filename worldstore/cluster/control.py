@@ -138,7 +138,7 @@ def _check_same(note: Note, plan: Plan, address: str | None) -> None:
 
 
 def _report(note: Note, found: dict[str, Any]) -> dict[str, Any]:
-    state = "up" if all(each["state"] == "up" for each in found["regions"]) else "degraded"
+    state = "up" if all(each["state"] == "up" for each in (found["gateway"], *found["regions"])) else "degraded"
     ray = {"address": note.address, "local": note.local, "namespace": note.plan.namespace}
     return {"state": state, "data": note.plan.data, "world": note.plan.world, "ray": ray, **found}
 

@@ -12,6 +12,7 @@ from worldstore.cluster.plan import Plan
 from worldstore.errors import Busy, Error, NotFound, quote
 
 CALL_SECONDS = 30.0
+GATEWAY_NAME = "gateway"
 
 
 class Cluster:

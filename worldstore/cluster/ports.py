@@ -14,10 +14,6 @@ PORT_WAIT_SECONDS = 2.0
 PORT_POLL_SECONDS = 0.1
 
 
-def is_restart() -> bool:
-    return bool(ray.get_runtime_context().was_current_actor_reconstructed)
-
-
 def take_port(host: str, port: int, *, restarted: bool) -> socket.socket:
     """After a restart any port is better than none: the last copy, or a stranger on the new node, may have this one."""
     deadline = time.monotonic() + PORT_WAIT_SECONDS

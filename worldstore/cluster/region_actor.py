@@ -1,6 +1,5 @@
 """`RegionActor`: what other processes can ask of a region. Each method only delegates."""
 
-import os
 from typing import Any
 
 import msgspec
@@ -9,7 +8,6 @@ import ray
 from worldstore.cluster.actor_process import ACTOR_OPTIONS, prepare_process
 from worldstore.cluster.handle import Cluster, actor_name
 from worldstore.cluster.plan import Plan
-from worldstore.cluster.ports import is_restart
 from worldstore.cluster.region_server import RegionServer
 from worldstore.engine.regions.deliveries import Delivery
 from worldstore.errors import Error
@@ -24,8 +22,7 @@ class RegionActor:
     def __init__(self, plan: Plan, region: int, admin_token: str | None = None) -> None:
         prepare_process(plan, actor_name(region), admin_token)
         self._cluster, self._region = Cluster(plan), region
-        self._node = ray.get_runtime_context().get_node_id()
-        self._server = RegionServer(self._cluster, region, restarted=is_restart())
+        self._server = RegionServer(self._cluster, region)
 
     def _world(self) -> World:
         """Raises `region_down` unless it is being served."""
@@ -45,15 +42,18 @@ class RegionActor:
     @ray.method(concurrency_group="control")
     def failure(self) -> Error | None:
         """Why it is not being served."""
-        return self._server.failure or self._server.stopped
+        return self._server.failure
 
     @ray.method(concurrency_group="control")
     def status(self) -> dict[str, Any]:
-        self._server.check()
-        gateway = self._server.services.gateway
-        place = {"url": self._server.url, "node": self._node, "pid": os.getpid()}
+        place, gateway = self._server.place(), self._server.services.gateway
         size = {"tx": gateway.durable_tx, "entities": gateway.counters()["entities"]}
         return {**place, **size, "post": self._server.courier.report()}
+
+    @ray.method(concurrency_group="control")
+    def refresh(self) -> None:
+        self._server.check()
+        self._server.directory.refresh()
 
     @ray.method(concurrency_group="stop")
     def stop(self) -> None:

@@ -1,0 +1,112 @@
+"""`worldstore cluster`, on a Ray of its own, beside the one that the other tests share."""
+
+import json
+import os
+import signal
+import socket
+from pathlib import Path
+
+import httpx
+import pytest
+
+import worldstore as ws
+from tests.cli.running import PROGRAM, run, run_process
+from tests.cluster.faults import has_exited
+from tests.cluster.worlds import eventually, write_caravans
+from worldstore.world.region_folders import region_folder
+
+
+@pytest.fixture
+def world(tmp_path):
+    return write_caravans(tmp_path / "a world")
+
+
+def descendants(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [pid, *(each for path in lists for child in path.read_text().split() for each in descendants(int(child)))]
+
+
+def test_a_local_ray_outlives_up_and_down_ends_only_that(world, cluster):
+    def command(*words):
+        done = run_process([*PROGRAM, "cluster", *words, "--json"], world, WORLDSTORE_ADMIN_TOKEN="sesame")
+        return done.status, done.json
+
+    with (world / "world.toml").open("r+") as settings:
+        settings.truncate(settings.read().index("[[regions]]\nid = 2"))
+    try:
+        status, first = command("up", "--port", "7000")
+        assert (status, first["state"], first["started"]) == (0, "up", ["region-0", "region-1", "gateway"])
+        assert first["ray"]["local"] and first["ray"]["address"].startswith("127.0.0.1:")
+        admin = {"authorization": "Bearer sesame"}
+        recruited = httpx.post("http://127.0.0.1:7000/v1/call/recruit?region=1", headers=admin).json()
+        status, second = command("up")
+        assert (status, second["started"], second["gateway"]) == (0, [], first["gateway"])
+        refused = run("cluster", "up", "--world", world, "--port", 7100)
+        assert refused.status == 1 and "is up with the port 7000, and not 7100" in refused.err
+        started = descendants(json.loads((world / "data/ray.json").read_text())["pid"])
+        assert first["regions"][0]["pid"] in started
+    finally:
+        status, ended = command("down")
+    assert (status, ended["stopped"], ended["unclosed"]) == (0, True, {})
+    eventually(lambda: all(map(has_exited, started)))
+    assert len(cluster.call_all("status")) == 3
+    assert run("cluster", "down", "--world", world, "--json").json["stopped"] is False
+    assert list(region_folder(world / "data", 1).glob("checkpoints/*"))  # which only a clean close has written
+    with ws.Regions.open(world, world / "data") as regions:
+        assert regions[1].sql("SELECT entity_id FROM purse").to_pylist() == [{"entity_id": int(recruited["result"])}]
+
+
+def test_a_keeper_that_is_killed_takes_its_ray_along_and_leaves_a_cluster_that_is_down(world, isolated):
+    (world / "world.toml").write_text("")
+    try:
+        assert run_process([*PROGRAM, "cluster", "up", "--port", "0"], world).status == 0
+        started = descendants(json.loads((world / "data/ray.json").read_text())["pid"])
+        os.kill(started[0], signal.SIGKILL)
+        eventually(lambda: all(map(has_exited, started)))
+        assert run("cluster", "status", "--world", world, "--json").json["state"] == "down"
+    finally:
+        assert run_process([*PROGRAM, "cluster", "down"], world).status == 0
+    assert not (world / "data/cluster.json").exists()
+
+
+def refusal(world, *words):
+    before = sorted(world.rglob("*"))
+    done = run("cluster", "up", "--world", world, "--json", *words)
+    assert done.status == 1
+    assert [path for path in sorted(world.rglob("*")) if path.name != "cluster.lock"] == before
+    return done.json["error"]["code"]
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        (["--address", ""], "invalid_address"),
+        (["--address", "ray://127.0.0.1:10001"], "invalid_address"),
+        (["--address", "127.0.0.1:99999"], "invalid_address"),
+        (["--address", "127.0.0.1:1"], "ray_unreachable"),
+        (["--port", "65534"], "cannot_listen"),
+        (["--port", "7200"], "port_in_use"),
+        (["--port", "7202"], "port_in_use"),
+    ],
+)
+def test_wrong_options_start_nothing(world, isolated, words, code):
+    with socket.create_server(("127.0.0.1", 7202)):
+        assert refusal(world, *words) == code
+
+
+def test_a_bad_world_starts_nothing(world, isolated):
+    (world / "schema/broken.py").write_text("def")
+    assert refusal(world) == "invalid_world"
+
+
+def test_data_that_is_not_for_this_cluster_is_refused(world, isolated, tmp_path):
+    ws.World.open(world).close()
+    assert refusal(world) == "single_world_data"
+    assert refusal(world, "--data", world / "world.toml") == "not_a_folder"
+    with ws.Regions.open(world, world / "split"):
+        assert refusal(world, "--data", world / "split") == "folder_locked"
+    (world / "world.toml").write_text("")
+    assert (
+        "has region 1, which world.toml does not"
+        in run("cluster", "up", "--world", world, "--data", world / "split").err
+    )
