@@ -20,7 +20,9 @@ from worldstore.history.progress import Progress, part
 from worldstore.history.snapshots import check_out
 from worldstore.history.stores import is_uri
 
-snapshot = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Take, list, verify and delete snapshots.")
+snapshot = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Take, copy, list, verify and delete snapshots."
+)
 
 Name = Annotated[str, Argument(metavar="NAME")]
 Source = Annotated[str | None, Argument(metavar="NAME|FILE", help="A snapshot's name, or its file.")]
@@ -53,6 +55,28 @@ def create_snapshot(
             show_json(created)
         else:
             history_views.show_created(created, out)
+
+
+@snapshot.command("download")
+def download_snapshot(
+    out: Annotated[Path, Option(metavar="FILE", help="A new file to copy it to.")],
+    name: Annotated[str | None, Argument(metavar="NAME", help="By default, the one that was taken last.")] = None,
+    world: WorldFolder = None,
+    data: DataFolder = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a snapshot that exists to a file, and verify the copy."""
+    with reporting(as_json):
+        check_out(out)
+        with connect(world, data, url, token) as connection, progress_bar() as progress:
+            found = snapshot_files.choose(connection, None if name is None else inputs.text(name))
+            snapshot_files.save(connection, found, out, progress)
+        if as_json:
+            show_json(found)
+        else:
+            show(f"Copied the snapshot {found['name']}, of transaction {found['tx']}, to {printable(str(out))}.")
 
 
 @snapshot.command("list")

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from worldstore.cli import suggestions, views
 from worldstore.cli.log_formats import LogFormat
 from worldstore.cli.opening import data_folder, open_world
+from worldstore.cli.readiness import notify_ready
 from worldstore.cli.terminal import show, warn
 from worldstore.errors import Error, InvalidModels, InvalidWorld
 from worldstore.server import serve
@@ -44,6 +45,7 @@ def serve_folder(
                 "",
                 "Ctrl-C stops the server.",
             )
+            notify_ready()
 
         if watch:
             Gateway(world).watch(None if log_format is LogFormat.json else _report_reload)

@@ -3,13 +3,16 @@
 import os
 import tempfile
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from worldstore.cli.connecting import Connection
 from worldstore.cli.local import Local
 from worldstore.cli.reporting import Refusal
-from worldstore.errors import Error, NotFound
+from worldstore.errors import Error, NotFound, quote, suggest
 from worldstore.history import Moment, Progress
 from worldstore.history.shipped import shipped_snapshot
 from worldstore.history.snapshots import FOLDER, SUFFIX
@@ -28,6 +31,26 @@ def verify_file(file: Path) -> Label:
     if not file.is_file():
         raise NotFound("unknown_snapshot", f"There is no file {file}.")
     return verify_snapshot(Files(), file)
+
+
+def choose(connection: Connection, name: str | None) -> dict[str, Any]:
+    """Without a name, the one that was taken last."""
+    known: dict[str, dict[str, Any]] = {
+        each["name"]: each for each in msgspec.json.decode(connection.snapshots())["snapshots"]
+    }
+    if name is not None:
+        if name not in known:
+            raise NotFound("unknown_snapshot", f"There is no snapshot {quote(name)}.", suggest(name, known))
+        return known[name]
+    # After a restore into an empty folder the newest is of the empty world, which must not pass for a backup.
+    known = {name: each for name, each in known.items() if not name.startswith("before-restore-")}
+    if damaged := [name for name, each in known.items() if each["created"] is None]:
+        # It may be the newest, and a backup job that passed over it would go on copying an old one unnoticed.
+        raise Error("damaged_data", f"The snapshot {damaged[0]} is damaged.", "Delete it, or name another.")
+    if not known:
+        hint = "Take one with `snapshot create`, or set snapshot_seconds under [history]."
+        raise NotFound("unknown_snapshot", "There is no snapshot of the present world.", hint)
+    return max(known.values(), key=lambda each: (datetime.fromisoformat(each["created"]), each["tx"]))
 
 
 def save(connection: Connection, snapshot: dict[str, Any], out: Path, progress: Progress) -> None:

@@ -5,6 +5,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Mapping
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, get_args
 from urllib.parse import urlsplit
@@ -45,6 +46,16 @@ class HistoryConfig(_Section):
     ship_to: Annotated[str, Field(min_length=1)] | None = None
     ship_seconds: Seconds = 60
     export_to: Annotated[str, Field(min_length=1)] | None = None
+
+
+def _check_networks(networks: list[str]) -> list[str]:
+    try:
+        for each in networks:
+            ip_network(each)
+    except ValueError:
+        message = "Input should be IP addresses, or networks such as 10.0.0.0/8"
+        raise PydanticCustomError("invalid_network", message) from None
+    return networks
 
 
 class Limits(_Section):
@@ -91,6 +102,7 @@ class Limits(_Section):
     anonymous_reads: bool = True
     anonymous_identities: bool = True
     cors_origins: list[str] = []
+    trusted_proxies: Annotated[list[str], Field(max_length=256), AfterValidator(_check_networks)] = []
 
 
 def is_loopback(url: str) -> bool:

@@ -1,6 +1,9 @@
 """Prometheus metrics. They are read from plain counters at each scrape. Only the admin gets private names."""
 
+import math
+import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
@@ -33,6 +36,7 @@ class Metrics:
         self._timing = timing
         self._registry.register(_Totals(gateway, calls, reads))
         self._registry.register(_Live(live))
+        self._registry.register(_Upkeep(gateway))
 
     def add(self, collector: Collector) -> None:
         self._registry.register(collector)
@@ -72,6 +76,26 @@ class _Live(Collector):
             ("live_queued_bytes", "Bytes waiting for clients.", sum(each.socket.queued_bytes for each in sessions)),
         ):
             yield GaugeMetricFamily(f"worldstore_{name}", meaning, value)
+
+
+class _Upkeep(Collector):
+    """What goes wrong before any call does."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+
+    def collect(self) -> Iterator[Metric]:
+        health = self._gateway.health()
+        failing = GaugeMetricFamily("worldstore_chore_failing", "1 if its last attempt failed.", labels=["chore"])
+        for chore in ("checkpoint", "snapshot", "compaction", "shipping", "reload"):
+            failing.add_metric([chore], int(health[f"{chore}_failure"] is not None))
+        yield failing
+        ceiling = self._gateway.config.limits.memory_bytes or math.inf
+        yield GaugeMetricFamily("worldstore_memory_ceiling_bytes", "The most that tables may take.", ceiling)
+        if self._gateway.data_folder is not None:
+            with suppress(OSError):  # A disk that has failed must not take the other metrics with it.
+                free = shutil.disk_usage(self._gateway.data_folder).free
+                yield GaugeMetricFamily("worldstore_disk_free_bytes", "Room on the data folder's disk.", free)
 
 
 class _Totals(Collector):

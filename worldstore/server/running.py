@@ -22,7 +22,9 @@ from worldstore.server.connection import Connection
 from worldstore.server.listener import BACKLOG, listen, local_url
 from worldstore.server.live.native import NativeEndpoint
 from worldstore.server.live.socket import LiveSocket
+from worldstore.server.openapi import BATCH_PATH, CALL_PREFIX
 from worldstore.server.origins import with_cors
+from worldstore.server.proxies import Proxies, behind_proxies
 from worldstore.server.services import Services
 from worldstore.world.gateway import Gateway, is_in_reducer
 from worldstore.world.world import World
@@ -81,9 +83,10 @@ class _Server(uvicorn.Server):
         endpoints: list[Endpoint] = [NativeEndpoint(services.live), *adapters]
         exposed_headers = [name for adapter in adapters for name in adapter.exposed_headers]
         connection: Any = partial(Connection, self._limits, endpoints)
-        live: Any = partial(LiveSocket, services.live, endpoints)
+        live: Any = partial(LiveSocket, services.live, endpoints, Proxies(self._limits.trusted_proxies))
+        app = behind_proxies(App(services, adapters), self._limits.trusted_proxies, (CALL_PREFIX, BATCH_PATH))
         config = uvicorn.Config(
-            with_cors(App(services, adapters), self._limits.cors_origins, exposed_headers),
+            with_cors(app, self._limits.cors_origins, exposed_headers),
             http=connection,
             ws=live,
             lifespan="off",

@@ -20,6 +20,7 @@ from worldstore.server.adapters import Endpoint
 from worldstore.server.failures import BadRequest, KeysPending, RequestTimeout, ShuttingDown, TooSlow, error_to_json
 from worldstore.server.live.desk import Desk
 from worldstore.server.live.session import TURN_SECONDS, Session
+from worldstore.server.proxies import HEADER, Proxies
 from worldstore.server.replies import encode_json
 
 LAST_WORD_SECONDS = 0.25
@@ -42,8 +43,11 @@ class LiveSocket(asyncio.Protocol):
     transport: asyncio.Transport
     address: str
 
-    def __init__(self, desk: Desk, endpoints: Sequence[Endpoint], server_state: Any, **uvicorn_options: Any) -> None:
+    def __init__(
+        self, desk: Desk, endpoints: Sequence[Endpoint], proxies: Proxies, server_state: Any, **uvicorn_options: Any
+    ) -> None:
         self._desk, self._limits, self._endpoints = desk, desk.limits, endpoints
+        self._proxies = proxies
         self._subprotocol: Subprotocol | None = None
         self._all = server_state.connections
         self._protocol = ServerProtocol(
@@ -77,6 +81,7 @@ class LiveSocket(asyncio.Protocol):
         self._protocol.receive_data(data)
         for event in self._protocol.events_received():
             if isinstance(event, Request):
+                self.address = self._proxies.client(self.address, event.headers.get_all(HEADER))
                 self._shake_hands(event)
             elif isinstance(event, Frame) and event.opcode in (Opcode.TEXT, Opcode.BINARY, Opcode.CONT):
                 self._take_frame(event)
