@@ -4,12 +4,15 @@ import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
 
+import worldstore as ws
 from tests.cli.running import run, serving
+from tests.roles import office
 from tests.roles.premises import bearer, make_folder, new_token, serve
 from tests.server.json_schema import is_valid
 from tests.server.live_client import Live, call, subscribe
 from tests.server.process import failure, read_to_end, wait_until
 from tests.spacetime import wire
+from worldstore.cli.commands import main
 from worldstore.declare.builtin import BUILTIN_TABLES
 
 DATABASE = "/v1/database/world"
@@ -216,3 +219,20 @@ def test_a_grant_that_is_taken_out_of_watched_code_ends(tmp_path):
             assert run("--world", tmp_path, "call", "think", '{"text": "xyzzy"}').status == 0
             told = live.ask(call(3, "whoami"))
             assert "result" in told[-1] and "xyzzy" not in str(told)
+
+
+def test_an_export_from_the_files_goes_by_the_token_that_it_is_given(tmp_path, capsys):
+    data, folder = tmp_path / "data", tmp_path / "export"
+    with ws.World.open(ws.Module(office), data) as world:
+        secret = {name: world.tokens.create(name, "backup")["token"] for name in ("good", "ended")}
+        worker = world.tokens.create("worker", "npc")["token"]
+        world.tokens.revoke("ended")
+    (data / "admin.token").write_text("the-admins")
+
+    def export(token):
+        return main(["export", str(folder), "--data", str(data), "--token", token])
+
+    refused = {secret["ended"]: "token_revoked", worker: "forbidden", "wst_0": "invalid_token", "other": "forbidden"}
+    for token, code in refused.items():
+        assert (export(token), f"({code})" in capsys.readouterr().err, folder.exists()) == (1, True, False)
+    assert (export(secret["good"]), export("the-admins"), folder.exists()) == (0, 0, True)

@@ -11,12 +11,13 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from worldstore.cli import history_views, inputs
-from worldstore.cli.connecting import connect
+from worldstore.cli.connecting import check_token_of_files, connect
 from worldstore.cli.opening import data_folder
 from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
 from worldstore.cli.progress_bar import progress_bar
 from worldstore.cli.reporting import reporting
 from worldstore.cli.terminal import show_json, warn
+from worldstore.declare.roles import BACKUP
 from worldstore.history.export import Exported, Exporter
 from worldstore.storage.takeover import files_of
 
@@ -63,7 +64,8 @@ def export(
                 result = connection.run_job({"kind": "export", "name": inputs.text(target)}, progress)
             report(result, f"{target} on the server")
             return
-        exporter = Exporter(files_of(folder := data_folder(world, data)), folder, target)
+        check_token_of_files(folder := data_folder(world, data), token, "export the world", BACKUP)
+        exporter = Exporter(files_of(folder), folder, target)
         if follow:
             _follow(exporter, interval, report)
             return

@@ -9,8 +9,13 @@ from typing import Any, Protocol
 from worldstore.cli.local import Local
 from worldstore.cli.opening import data_folder, holder_url, open_world
 from worldstore.cli.options import TOKEN_VARIABLE
-from worldstore.errors import FolderLocked, Unauthorized
+from worldstore.declare.identity import Identity
+from worldstore.engine.caller import Caller
+from worldstore.errors import FolderLocked, Forbidden, Unauthorized
 from worldstore.history import Progress
+from worldstore.storage.files import Files
+from worldstore.storage.registry import TOKEN_PREFIX, Registry
+from worldstore.world.gateway import check_admin
 
 
 class Connection(Protocol):
@@ -66,6 +71,23 @@ def connect(
 
 def given_token(token: str | None) -> str | None:
     return os.environ.get(TOKEN_VARIABLE, "").strip() or None if token is None else token
+
+
+def check_token_of_files(folder: Path, token: str | None, action: str, role: str) -> None:
+    """For a command that only reads the files. With a token it does no more than that token's holder may."""
+    if (token := given_token(token)) is None:
+        return
+    from worldstore.server.tokens import read_admin_token
+
+    if (token := token.strip()) == read_admin_token(folder):
+        return
+    if not token.startswith(TOKEN_PREFIX):
+        hint = f"So may a token of the role {role}. Without a token, whoever can read the folder is the admin."
+        raise Forbidden("forbidden", f"Only the admin may {action}.", hint)
+    registry = Registry(Files(), folder)
+    found = registry.find(token.encode(errors="replace"))
+    registry.check(found.identity, found.role)
+    check_admin(Caller(Identity(found.identity), found.role), action, role)
 
 
 def _through_holder(url: str, folder: Path, token: str | None) -> AbstractContextManager[Connection]:

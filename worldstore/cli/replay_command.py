@@ -13,7 +13,7 @@ from worldstore.cli.options import AsJson, DataFolder, WorldFolder
 from worldstore.cli.reporting import reporting, world_prints_to_stderr
 from worldstore.cli.terminal import show, show_json
 from worldstore.cli.views import counted, show_table
-from worldstore.declare.identity import ADMIN
+from worldstore.declare.identity import ADMIN, token_name
 from worldstore.declare.loader import load_folder
 from worldstore.engine.caller import ADMIN_CALLER
 from worldstore.errors import InvalidArguments
@@ -54,6 +54,8 @@ def replay(
 def _show(done: Replay) -> None:
     failure = done.failure
     caller = "the admin" if failure["caller"] == str(ADMIN) else failure["caller"]
+    if (token := token_name(failure["caller"])) is not None:
+        caller = f"the token {token}"
     show(f"Failure {failure['id']}: {failure['message']}", style="bold")
     show(
         f"Seen {counted(failure['count'], 'time')}, first at {failure['time']}, for {caller} ({failure['kind']}).",
