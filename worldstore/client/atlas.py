@@ -60,7 +60,7 @@ class Atlas:
 
     def routes_of(self, region: int) -> Routes:
         if region not in self._urls:
-            raise failures.Unavailable("region_down", f"Region {region} is down: it has no address.")
+            raise _no_address(region)
         return self.entry.at(self._urls[region])
 
     def learn(self, region: int, url: str | None) -> None:
@@ -81,5 +81,11 @@ class Atlas:
                 raise NotFound("unknown_region", f"There is no region {quote(wanted)}.", hint)
             for each in listed:
                 self.learn(each["id"], each["url"])
-            return
+            if listed[ids.index(wanted)]["url"] is not None:
+                return
+            failure = _no_address(wanted)
         raise failure
+
+
+def _no_address(region: int) -> Error:
+    return failures.Unavailable("region_down", f"Region {region} is down: it has no address.")
