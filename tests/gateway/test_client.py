@@ -205,3 +205,16 @@ def test_a_service_has_no_player_to_follow(land):
     for each in (token, land.admin_token):
         with Client(land.directory[2], each) as client:
             assert client.region == 2
+
+
+def test_a_player_who_is_despawned_abroad_begins_again_at_home(land):
+    token, player = land.new_player()
+    land.move(player, 1, 2)
+    with Client(land.url, token) as client:
+        with land.regions[2].transaction() as tx:
+            tx.despawn(player)
+        arrived(client, 0)
+        assert client.call("earn", then_to=1) == [0, 101]
+        arrived(client, 1)
+        assert client.call("me") != player
+    assert land.call("earn", token=token) == [1, 102]
