@@ -27,7 +27,7 @@ ALERTS = re.findall(r"alert: (\w+)", RULES)
 SYSTEM_PATH = re.compile(r"(?<![\w/])/(?=(opt|mnt|etc|var/lib)/worldstore|var/tmp/)")
 NOT_RUN = re.compile(
     r"(apt-get|useradd|journalctl|openssl|update-ca-certificates|nginx|promtool) |\S+/pip install |(cp|install) deploy/"
-    r"|.*/ca-certificates/|systemctl .*(nginx|prometheus|timer)$"
+    r"|.*(/ca-certificates/|/etc/default/)|systemctl .*(nginx|prometheus|timer)$"
 )
 """The commands that need root, or a program other than ours."""
 
@@ -145,6 +145,8 @@ class Machine:
 def test_the_pages_commands_run(tmp_path):
     script = "".join(re.findall(r"^```sh\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)).replace("\\\n", "")
     lines = [line.partition("   #")[0] for line in script.splitlines() if not NOT_RUN.match(line)]
+    # A new command that names a path of the real system must be listed above, and never run against it.
+    assert [line for line in lines if re.search(r"[\s>]/(etc|usr|var|opt|mnt)/", SYSTEM_PATH.sub("", line))] == []
     with contextlib.ExitStack() as running:
         machine = Machine(tmp_path, running)
         (tmp_path / "deploy").mkdir()

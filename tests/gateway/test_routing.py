@@ -239,3 +239,9 @@ def test_calls_do_not_wait_behind_queries(land, monkeypatch):
         with mock.accept()[0]:
             directory.update(land.directory)
             assert (land.call("where", url=url), query.done()) == (0, False)
+
+
+def test_each_client_of_a_trusted_proxy_has_its_own_limit_at_the_gateway(land):
+    url = land.new_gateway(identities_per_second=0.01, trusted_proxies=["127.0.0.1"]) + "/v1/identity"
+    replies = [land.http.post(url, headers={"x-forwarded-for": f"192.0.2.{last}"}) for last in (1, 1, 2)]
+    assert [reply.status_code for reply in replies] == [200, 429, 200]

@@ -15,6 +15,7 @@ from worldstore.cluster.gateway.app import REGION_HEADER, GatewayApp
 from worldstore.server.connection import Connection
 from worldstore.server.listener import BACKLOG
 from worldstore.server.origins import with_cors
+from worldstore.server.proxies import behind_proxies
 
 
 def serve_gateway(
@@ -35,7 +36,7 @@ class _Server(uvicorn.Server):
         limits = app.config.limits
         connection: Any = partial(Connection, limits, ())
         config = uvicorn.Config(
-            with_cors(app, limits.cors_origins, [REGION_HEADER]),
+            with_cors(behind_proxies(app, limits.trusted_proxies, ()), limits.cors_origins, [REGION_HEADER]),
             http=connection,
             ws="none",
             lifespan="off",
