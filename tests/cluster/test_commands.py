@@ -13,6 +13,9 @@ import worldstore as ws
 from tests.cli.running import PROGRAM, run, run_process
 from tests.cluster.faults import has_exited
 from tests.cluster.worlds import eventually, write_caravans
+from worldstore.cluster import local_ray
+from worldstore.cluster.note import Note, read_note, write_note
+from worldstore.cluster.plan import Plan
 from worldstore.world.region_folders import region_folder
 
 
@@ -39,8 +42,10 @@ def test_a_local_ray_outlives_up_and_down_ends_only_that(world, cluster):
         assert first["ray"]["local"] and first["ray"]["address"].startswith("127.0.0.1:")
         admin = {"authorization": "Bearer sesame"}
         recruited = httpx.post("http://127.0.0.1:7000/v1/call/recruit?region=1", headers=admin).json()
+        os.kill(first["regions"][1]["pid"], signal.SIGKILL)  # It restarts, though the job that made it has ended.
         status, second = command("up")
         assert (status, second["started"], second["gateway"]) == (0, [], first["gateway"])
+        assert second["regions"][1]["entities"] == 1 and second["regions"][1]["pid"] != first["regions"][1]["pid"]
         refused = run("cluster", "up", "--world", world, "--port", 7100)
         assert refused.status == 1 and "is up with the port 7000, and not 7100" in refused.err
         started = descendants(json.loads((world / "data/ray.json").read_text())["pid"])
@@ -49,24 +54,22 @@ def test_a_local_ray_outlives_up_and_down_ends_only_that(world, cluster):
         status, ended = command("down")
     assert (status, ended["stopped"], ended["unclosed"]) == (0, True, {})
     eventually(lambda: all(map(has_exited, started)))
-    assert len(cluster.call_all("status")) == 3
+    assert command("status", "--data", cluster.plan.data)[1]["state"] == "up"
     assert run("cluster", "down", "--world", world, "--json").json["stopped"] is False
     assert list(region_folder(world / "data", 1).glob("checkpoints/*"))  # which only a clean close has written
     with ws.Regions.open(world, world / "data") as regions:
         assert regions[1].sql("SELECT entity_id FROM purse").to_pylist() == [{"entity_id": int(recruited["result"])}]
 
 
-def test_a_keeper_that_is_killed_takes_its_ray_along_and_leaves_a_cluster_that_is_down(world, isolated):
+def test_up_forgets_a_local_ray_that_has_gone_and_ends_the_one_it_started_if_a_region_fails(world, isolated):
     (world / "world.toml").write_text("")
-    try:
-        assert run_process([*PROGRAM, "cluster", "up", "--port", "0"], world).status == 0
-        started = descendants(json.loads((world / "data/ray.json").read_text())["pid"])
-        os.kill(started[0], signal.SIGKILL)
-        eventually(lambda: all(map(has_exited, started)))
-        assert run("cluster", "status", "--world", world, "--json").json["state"] == "down"
-    finally:
-        assert run_process([*PROGRAM, "cluster", "down"], world).status == 0
-    assert not (world / "data/cluster.json").exists()
+    (world / "reducers/start.py").write_text("import worldstore as ws\n\n@ws.on_init\ndef start(tx):\n    1 / 0\n")
+    (data := world / "data").mkdir()
+    write_note(Note(Plan(str(world), str(data), (0, 1), port=7300), "127.0.0.1:1", local=True))  # as after a reboot
+    assert run("cluster", "status", "--world", world, "--json").json["state"] == "down"
+    done = run_process([*PROGRAM, "cluster", "up", "--port", "0"], world)
+    assert done.status == 1 and "ZeroDivisionError" in done.err
+    assert local_ray.find(data) is None and read_note(data) is None
 
 
 def refusal(world, *words):

@@ -9,6 +9,7 @@ import worldstore as ws
 from tests.cluster.worlds import eventually
 from tests.regions import caravans
 from worldstore.cluster.courier import Courier
+from worldstore.world.region_folders import is_fenced, open_region
 
 
 class Road:
@@ -79,3 +80,13 @@ def test_stopping_leaves_what_is_in_flight_in_the_outbox(parts):
     courier.stop()
     assert regions.deliver() == 1
     assert caravans.notes(regions[2]) == ["later"]
+
+
+def test_a_fenced_region_still_has_metrics(tmp_path):
+    module = caravans.module()
+    with open_region(module, tmp_path, 0, take_over=True) as stale:
+        courier = Courier(stale, Road({}))
+        tell({0: stale}, 1, "waiting")
+        before = courier.report()
+        with open_region(module, tmp_path, 0, take_over=True):
+            assert is_fenced(stale) and courier.report() == before and before[0]["backlog"] == 1

@@ -64,6 +64,8 @@ class ActorServer(ABC):
     def check(self) -> None:
         if (failure := self.failure) is not None:
             raise self._down(failure.message.rstrip(".")) if failure is self._failure else failure
+        if problem := self._problem():
+            raise self._down(problem)
 
     def place(self) -> dict[str, Any]:
         self.check()

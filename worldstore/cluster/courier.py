@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from typing import Any
 
 from prometheus_client import Metric
@@ -13,7 +14,7 @@ from prometheus_client.registry import Collector
 
 from worldstore.engine.quiet_log import QuietLog
 from worldstore.engine.regions.deliveries import Delivery, Receipt
-from worldstore.errors import Error, printable
+from worldstore.errors import Error, StorageFailed, printable
 from worldstore.world.world import World
 
 FIRST_RETRY_SECONDS = 0.05
@@ -54,8 +55,8 @@ class Courier(Collector):
                 lane.thread.join()
 
     def report(self) -> list[dict[str, Any]]:
-        """It never waits: while the writer is busy, the backlog is the last that was counted."""
-        with self._engine.unless_busy() as free:
+        """It never waits: while the writer is busy or fenced, the backlog is the last that was counted."""
+        with suppress(StorageFailed), self._engine.unless_busy() as free:
             if free:
                 self._backlog = self._post.backlog()
         lanes = {id: _Lane(f"There is no region {id} in world.toml.") for id in self._backlog} | self._lanes

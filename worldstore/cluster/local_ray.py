@@ -92,7 +92,8 @@ def start(root: Path) -> str:
             last = (root / LOG_FILE).read_text(errors="replace").strip().rpartition("\n")[2]
             raise Error("ray_failed", f"Ray did not start: {last or 'it took too long'}", f"See {root / LOG_FILE}.")
     except BaseException:
-        process.kill()  # Ray's own reaper then ends the rest.
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.wait()
         raise
     process.returncode = 0  # It is meant to outlive us, and `Popen` would warn of that.
@@ -101,9 +102,9 @@ def start(root: Path) -> str:
 
 def stop(root: Path) -> None:
     if keeper := find(root):
-        for ending in (signal.SIGTERM, signal.SIGKILL):
+        for send, ending in ((os.kill, signal.SIGTERM), (os.killpg, signal.SIGKILL)):  # Its group is its Ray.
             with suppress(ProcessLookupError):
-                os.kill(keeper.pid, ending)
+                send(keeper.pid, ending)
             if _wait_for(lambda: not _is_kept(root), STOP_SECONDS):
                 break
         else:

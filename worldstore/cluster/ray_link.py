@@ -17,6 +17,8 @@ CONNECT_SECONDS = 5.0
 
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})")
 _DEFAULTS = {
+    # A thread that outlives the connection would otherwise start a Ray of its own.
+    "RAY_ENABLE_AUTO_CONNECT": "0",
     # Under `uv run`, Ray would upload the current folder, data and all.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     # Or it would try for many minutes to reach what is not a Ray.
@@ -26,9 +28,9 @@ _DEFAULTS = {
 
 
 def require_ray() -> None:
-    if importlib.util.find_spec("ray") is None:
+    if missing := [name for name in ("ray", "sqlglot") if importlib.util.find_spec(name) is None]:
         hint = "Install it: pip install 'worldstore[cluster]'"
-        raise UsageError("missing_extra", "A cluster needs Ray, which is not installed.", hint)
+        raise UsageError("missing_extra", f"A cluster needs {' and '.join(missing)}, which this Python lacks.", hint)
     os.environ |= {**_DEFAULTS, **os.environ, "RAY_USAGE_STATS_ENABLED": "0"}
 
 
