@@ -24,6 +24,7 @@ LOG_FILE = "logs/ray.log"
 START_SECONDS = 120.0
 STOP_SECONDS = 30.0
 POLL_SECONDS = 0.05
+WATCH_SECONDS = 0.5
 OBJECT_STORE_BYTES = 512 << 20
 
 _LOCK_FILE, _KEEPER_FILE, _TOKEN_FILE = "ray.lock", "ray.json", "ray.token"
@@ -140,15 +141,17 @@ def _keep(root: Path) -> None:
         os.chdir("/")
         import ray
 
+        signals: list[int] = []
         try:
             ray.init("local", include_dashboard=False, log_to_driver=False)
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+            signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
             announce(ray.get_runtime_context().gcs_address)
-            while not _is_gone(root / _KEEPER_FILE):  # With the folder deleted, `down` could never find us.
-                time.sleep(1)
+            # With the folder deleted, `down` could never find us.
+            while not signals and not _is_gone(root / _KEEPER_FILE):
+                time.sleep(WATCH_SECONDS)
         finally:
-            signal.signal(signal.SIGTERM, signal.SIG_IGN)
             ray.shutdown(wait_for_processes=True)
+        os._exit(0)  # `down` takes the release of the lock for our end.
 
 
 def _is_gone(path: Path) -> bool:
