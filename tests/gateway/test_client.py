@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from starlette.responses import JSONResponse
 
 import worldstore as ws
 from tests.client.relay import Relay
@@ -188,6 +189,11 @@ def test_the_command_line_goes_through_a_gateway(land):
     entity = land.spawn(2)
     assert "101" in run("call", "give", f'{{"to": {entity}}}')
     assert "101" in run("sql", f"select gold from purse where entity_id = {entity}", url=f"{land.url}/regions/2")
+
+    async def of_all_regions(request):
+        return JSONResponse({"regions": {"0": 1}, "columns": [{"name": "n", "type": "INTEGER"}], "rows": [[77]]})
+
+    assert "77" in run("sql", "select 77", url=land.new_gateway(mounted=[("/v1/sql", of_all_regions)]))
 
 
 @pytest.mark.slow

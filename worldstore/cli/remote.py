@@ -188,4 +188,7 @@ def _is_answer(response: httpx.Response, marker: str | None) -> bool:
         reply = msgspec.json.decode(response.content, type=dict)
     except ValueError:
         return False
-    return marker in reply if marker else type(reply.get("tx")) is int
+    if marker:
+        return marker in reply
+    # The rows of a whole cluster come with each region's transaction.
+    return type(reply.get("tx")) is int or (type(reply.get("regions")) is dict and "rows" in reply)
