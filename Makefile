@@ -61,7 +61,7 @@ $(BIN)/pip:
 	@touch .venv/installed $@
 
 .venv/installed-cluster: pyproject.toml | $(BIN)/pip
-	$(INSTALL) '.[cluster,test]'
+	$(INSTALL) '.[cluster,test]' 'ray[data]' 'fsspec[http]'
 	@touch .venv/installed .venv/installed-test $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip

@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from worldstore.cli import views
+from worldstore.cli import cluster_data_commands, views
 from worldstore.cli.opening import data_folder
 from worldstore.cli.options import AsJson, DataFolder, WorldFolder
 from worldstore.cli.reporting import reporting, world_prints_to_stderr
 from worldstore.cli.terminal import show, show_json, warn
 
 cluster = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Run a world's regions on Ray.")
+cluster.add_typer(cluster_data_commands.commands)
 
 
 @cluster.command()
@@ -89,6 +90,7 @@ def _show_status(report: dict[str, Any]) -> None:
         if lane["last_error"]
     ]
     show(*(["", *problems] if problems else []))
+    cluster_data_commands.warn_of_restore(report["restoring"])
 
 
 def _row(region: dict[str, Any]) -> list[Any]:

@@ -15,6 +15,7 @@ from worldstore.errors import Busy, Error, UsageError
 from worldstore.server.tokens import Tokens, admin_token_in_environment
 from worldstore.storage.data_folder import as_storage_error
 from worldstore.storage.files import Files, make_durable_folder
+from worldstore.world.cluster_data.manifests import Manifests
 
 if TYPE_CHECKING:
     from worldstore.cluster.handle import Cluster
@@ -139,8 +140,9 @@ def _check_same(note: Note, plan: Plan, address: str | None) -> None:
 
 def _report(note: Note, found: dict[str, Any]) -> dict[str, Any]:
     state = "up" if all(each["state"] == "up" for each in (found["gateway"], *found["regions"])) else "degraded"
+    restoring = {"restoring": Manifests(Files(), note.plan.root).being_restored()}
     ray = {"address": note.address, "local": note.local, "namespace": note.plan.namespace}
-    return {"state": state, "data": note.plan.data, "world": note.plan.world, "ray": ray, **found}
+    return {"state": state, "data": note.plan.data, "world": note.plan.world, "ray": ray, **found} | restoring
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -9,6 +10,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from worldstore.cluster.actor_process import ACTOR_OPTIONS, prepare_process
 from worldstore.cluster.actor_server import ActorServer
+from worldstore.cluster.data_link import open_data
+from worldstore.cluster.data_routes import DataRoutes
 from worldstore.cluster.directory import GatewayDirectory
 from worldstore.cluster.gateway import GatewayApp, serve_gateway
 from worldstore.cluster.handle import GATEWAY_NAME, Cluster
@@ -26,6 +29,7 @@ class _GatewayServer(ActorServer):
         module, cluster = load_folder(self._plan.world), Cluster(self._plan)
         self.directory = held.enter_context(GatewayDirectory(cluster))
         app = GatewayApp(module.config, self.directory)
+        held.callback(DataRoutes(app, open_data(cluster), Path(self._plan.world), self._plan.root).close)
         serve_gateway(app, listener, self._stopping, self._ready)
 
     def _down(self, reason: str) -> Error:

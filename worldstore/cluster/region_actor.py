@@ -9,13 +9,14 @@ from worldstore.cluster.actor_process import ACTOR_OPTIONS, prepare_process
 from worldstore.cluster.handle import Cluster, actor_name
 from worldstore.cluster.plan import Plan
 from worldstore.cluster.region_server import RegionServer
+from worldstore.engine.regions.asking import Request
 from worldstore.engine.regions.deliveries import Delivery
 from worldstore.errors import Error
 from worldstore.world.world import World
 
 THREADS = 8
 """For the methods that name no group, such as queries. Deliveries and status do not wait behind them."""
-GROUPS = {"post": 4, "control": 2, "stop": 1}
+GROUPS = {"post": 4, "control": 2, "keep": 4, "stop": 1}
 
 
 class RegionActor:
@@ -33,6 +34,15 @@ class RegionActor:
     def receive(self, delivery: bytes) -> bytes:
         receipt = self._world()._runtime.post.receive(msgspec.msgpack.decode(delivery, type=Delivery))
         return msgspec.msgpack.encode(receipt)
+
+    def query(self, request: Request) -> Any:
+        self._server.check()
+        return self._server.desk.answer(request)
+
+    @ray.method(concurrency_group="keep")
+    def keep(self, request: Request) -> Any:
+        """For snapshots, restores and exports, whose steps must not wait behind queries."""
+        return self.query(request)
 
     @ray.method(concurrency_group="control")
     def url(self) -> str:

@@ -16,6 +16,7 @@ from worldstore.errors import Error, UsageError
 from worldstore.server.running import run_on
 from worldstore.server.services import Services
 from worldstore.spacetime.adapter import Spacetime
+from worldstore.world.cluster_data import DataDesk
 from worldstore.world.region_folders import is_fenced, open_region
 from worldstore.world.world import World
 
@@ -24,6 +25,7 @@ class RegionServer(ActorServer):
     world: World
     services: Services
     courier: Courier
+    desk: DataDesk
     directory: RegionDirectory
 
     def __init__(self, cluster: Cluster, region: int) -> None:
@@ -43,6 +45,7 @@ class RegionServer(ActorServer):
 
     def _mount(self, services: Services) -> Spacetime:
         self.services = services
+        self.desk = DataDesk(self.world, services.calls.held)
         services.gateway.border.directory = self.directory
         services.metrics.add(self.courier)
         return Spacetime(services)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
@@ -35,16 +36,11 @@ router = APIRouter(default_response_class=Response)
 )
 async def sql(asker: Asker, request: Request) -> Response:
     """Run one read-only statement. `Accept` chooses the format of the result."""
-    media_type = _choose_format(",".join(request.headers.getlist("accept")))
+    media_type = choose_format(request)
     body = await asker.services.bodies.read(request.receive)
-    declared_json = request.headers.get("content-type", "").lower().startswith(JSON)
 
     def run() -> Response:
-        # No statement starts with a brace, and `curl -d` calls everything a form.
-        if declared_json or _STARTS_AS_OBJECT.match(body):
-            fields = check_fields(decode_json(body), _FIELDS, "sql")
-        else:
-            fields = {"sql": decode_text(body)}
+        fields = read_query(request, body)
         limit = check_count("limit", fields["limit"]) if "limit" in fields else None
         result = asker.services.gateway.sql(
             asker.caller, fields["sql"], fields.get("params"), fields.get("as_of"), history=fields.get("history", False)
@@ -58,8 +54,16 @@ async def sql(asker: Asker, request: Request) -> Response:
     return await asker.services.reads.query(None if asker.caller.admin else client, run)
 
 
-def _choose_format(accept: str) -> str:
+def read_query(request: Request, body: bytes) -> dict[str, Any]:
+    # No statement starts with a brace, and `curl -d` calls everything a form.
+    if request.headers.get("content-type", "").lower().startswith(JSON) or _STARTS_AS_OBJECT.match(body):
+        return check_fields(decode_json(body), _FIELDS, "sql")
+    return {"sql": decode_text(body)}
+
+
+def choose_format(request: Request) -> str:
     """The one of highest quality. Among equals, one that is named outright, and then the first named."""
+    accept = ",".join(request.headers.getlist("accept"))
     ranges: dict[str, tuple[float, bool, int]] = {}
     for position, entry in enumerate((accept.strip(", ") or "*/*").lower().split(",")):
         name, quality = entry.partition(";")[0].strip(), _QUALITY.search(entry)

@@ -36,7 +36,11 @@ class _Server(uvicorn.Server):
         limits = app.config.limits
         connection: Any = partial(Connection, limits, ())
         config = uvicorn.Config(
-            with_cors(behind_proxies(app, limits.trusted_proxies, ()), limits.cors_origins, [REGION_HEADER]),
+            with_cors(
+                behind_proxies(app, limits.trusted_proxies, ()),
+                limits.cors_origins,
+                [REGION_HEADER, "worldstore-regions"],
+            ),
             http=connection,
             ws="none",
             lifespan="off",

@@ -13,7 +13,7 @@ from worldstore.engine.caller import ADMIN_CALLER, Caller
 from worldstore.engine.regions.asking import Ask, Request, ask_all
 from worldstore.errors import InvalidArguments, UsageError, quote
 from worldstore.history.export import Exported
-from worldstore.history.stores import is_uri
+from worldstore.history.stores import below, is_uri, region_part
 from worldstore.storage.files import Files
 from worldstore.world.cluster_data import restoring, snapshotting
 from worldstore.world.cluster_data.manifests import ClusterSnapshot, Manifests
@@ -28,7 +28,7 @@ class ClusterData:
     """`data` is the folder that holds the regions' own. Any number of threads and processes may use one cluster."""
 
     def __init__(self, config: Config, data: Path | None, ask: Ask, files: Files | None = None) -> None:
-        self._config, self._regions, self._ask = config, config.region_ids, ask
+        self.config, self._regions, self._ask = config, config.region_ids, ask
         self._stored = None if data is None else Manifests(files or Files(), data.absolute())
         self._sql: ClusterSql | None = None
         self._sql_lock = threading.Lock()
@@ -42,7 +42,7 @@ class ClusterData:
                     raise UsageError("missing_extra", "SQL over regions needs sqlglot.", "Install worldstore[cluster].")
                 from worldstore.sql.regional.gathering import ClusterSql
 
-                self._sql = ClusterSql(self._regions, self._ask, self._config.limits)
+                self._sql = ClusterSql(self._regions, self._ask, self.config.limits)
         return self._sql.query(query, params, caller)
 
     def snapshot(self, name: str) -> ClusterSnapshot:
@@ -58,21 +58,15 @@ class ClusterData:
         return restoring.restore(self._manifests, self._regions, self._ask, name, time.time_ns() // 1000)
 
     def unfinished_restore(self) -> str | None:
-        """The snapshot whose restore is under way, or was cut short."""
-        marker = self._manifests.marker()
-        return None if marker is None else marker.snapshot.name
+        return self._manifests.being_restored()
 
     def export(self, target: str | os.PathLike[str]) -> dict[int, Exported]:
         """Each region brings its own `region=N` up to date."""
         if not isinstance(target, str | os.PathLike) or not (text := os.fspath(target)) or "\0" in text:
             raise InvalidArguments("invalid_path", f"{quote(target)} is neither a folder nor a URI.")
         self._manifests.check_not_restoring()
-        if is_uri(target):
-            root, mark, options = text.partition("?")
-        else:
-            root, mark, options = str(Path(os.path.expanduser(text)).absolute()), "", ""  # noqa: PTH111 (Path raises)
-        places = {region: f"{root.rstrip('/')}/region={region}{mark}{options}" for region in self._regions}
-        return ask_all(self._ask, {region: Request("export", place) for region, place in places.items()})
+        root = text if is_uri(target) else str(Path(os.path.expanduser(text)).absolute())  # noqa: PTH111 (Path raises)
+        return ask_all(self._ask, {id: Request("export", below(root, region_part(id))) for id in self._regions})
 
     def close(self) -> None:
         if self._sql is not None:

@@ -150,6 +150,14 @@ class Manifests:
         hint = "A restore was cut short. Delete this file, and restore a snapshot."
         return envelope.unseal(_MARKER_MAGIC, Marker, self._marker, data, hint)[0]
 
+    def being_restored(self) -> str | None:
+        """The snapshot whose restore is under way, or was cut short."""
+        try:
+            marker = self.marker()
+        except DamagedData:
+            return "(unknown)"
+        return None if marker is None else marker.snapshot.name
+
     def check_not_restoring(self) -> None:
         if (marker := self.marker()) is not None:
             message = f"The restore of the snapshot {marker.snapshot.name} is not finished."
