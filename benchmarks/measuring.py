@@ -78,6 +78,8 @@ class Findings:
     """By a label that has the unit. None where the run was too short to give one."""
     met: bool | None
     """None where there is no target."""
+    not_measured: str | None = None
+    """Why there are no figures."""
 
 
 @dataclass(frozen=True)

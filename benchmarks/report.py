@@ -85,6 +85,8 @@ def to_text(results: dict[str, Any]) -> str:
 
 
 def _findings(study: dict[str, Any]) -> list[str]:
+    if study["not_measured"]:
+        return [f"  not measured: {study['not_measured']}"]
     width = max(map(len, study["figures"]))
     shown = {
         label: "none" if value is None else f"{round(value, 2):,.10g}" for label, value in study["figures"].items()

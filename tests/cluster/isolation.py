@@ -6,13 +6,14 @@
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 REASON_VARIABLE = "WORLDSTORE_NO_NAMESPACE"
 INSIDE_VARIABLE = "WORLDSTORE_IN_NAMESPACE"
 
 
-def why_not_isolated():
+def why_not_isolated() -> str | None:
     """None inside a namespace that has only loopback."""
     if not os.environ.get(INSIDE_VARIABLE):
         return os.environ.get(REASON_VARIABLE, "Ray runs only under `make test-cluster`")
@@ -22,7 +23,7 @@ def why_not_isolated():
     return f"the namespace has {sorted(others)} besides loopback" if others else None
 
 
-def _problem(*command):
+def _problem(*command: str) -> str | None:
     try:
         done = subprocess.run(command, capture_output=True, text=True)
     except OSError as error:
@@ -30,7 +31,7 @@ def _problem(*command):
     return (done.stderr.strip() or f"{command[0]} failed") if done.returncode else None
 
 
-def _enter(held):
+def _enter(held: ExitStack) -> tuple[list[str], str | None]:
     """The words to put before a command, or none and the reason."""
     name = f"worldstore-{os.getpid()}"
     if not (first := _problem("ip", "netns", "add", name)):
@@ -44,13 +45,22 @@ def _enter(held):
     return [], f"no network namespace can be made here (ip netns: {first}; unshare: {second})"
 
 
-def run(command):
-    """Where no namespace can be made the command still runs, and must ask `why_not_isolated` before it starts Ray."""
+@contextmanager
+def namespace() -> Iterator[tuple[list[str], dict[str, str]]]:
+    """The words to put before a command, and its environment.
+
+    Where no namespace can be made the command still runs, and must ask `why_not_isolated` before it starts Ray.
+    """
     os.environ["PATH"] += f"{os.pathsep}/usr/sbin{os.pathsep}/sbin"
     with ExitStack() as held:
         prefix, reason = _enter(held)
         told = {REASON_VARIABLE: reason} if reason else {INSIDE_VARIABLE: "1"}
-        return subprocess.call([*prefix, *command], env={**os.environ, **told, "RAY_USAGE_STATS_ENABLED": "0"})
+        yield prefix, {**os.environ, **told, "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+def run(command: list[str]) -> int:
+    with namespace() as (prefix, environment):
+        return subprocess.call([*prefix, *command], env=environment)
 
 
 if __name__ == "__main__":
