@@ -18,9 +18,10 @@ from worldstore.engine.caller import ADMIN_CALLER
 from worldstore.world.runtime import Runtime
 
 TRADERS = 4
-"""In each region. Each has a mule."""
+"""In each region. Each has a mule, which is sometimes archived."""
 GOLD = 3 * TRADERS * 101
 STEPS = {"travel": 5, "pay": 3, "write": 4, "order": 3, "tasks": 3, "collect": 7, "receive": 8, "settle": 7}
+STEPS["stable"] = 3
 MAX_ROUNDS = 200
 
 
@@ -68,7 +69,11 @@ class OutboxSimulation:
             caravans.note(tx, f"wrote {name} {region}")
             tx.send(region, caravans.note, {"text": f"read {name} {tx.region}"})
 
-        return [bake, eat, order, write]
+        @ws.reducer
+        def stable(tx, mule: ws.Entity) -> None:
+            (tx.revive if tx.is_archived(mule) else tx.archive)(mule)
+
+        return [bake, eat, order, write, stable]
 
     def run(self):
         try:
@@ -171,6 +176,9 @@ class OutboxSimulation:
         to, gold = self._random.choice(self._entities), self._random.choice((1, 2, 13))
         self._call(region, "pay", payer=self._trader(region), to=to, gold=gold)
 
+    def _stable(self, region):
+        self._call(region, "stable", mule=self._trader(region) + 1)
+
     def _write(self, region):
         self._named(region, "write", region=self._random.randrange(3))
 
@@ -250,6 +258,9 @@ class OutboxSimulation:
                 for other, _ in tx.query(Banner):
                     tx.remove(other, Banner)
                 tx.revive(entity)
+            self.seen["archived mules"] += len(tx.revive_many([*filter(tx.is_archived, self._entities[1::2])]))
+            for trader in filter(tx.exists, self._entities[::2]):
+                expect(tx.children(trader) == [trader + 1], f"Trader {trader} has lost its mule.")
 
     def _unrefunded(self, region):
         """A refund fails if its payer is stranded, or stays ahead of it for too long. It must then be on record."""

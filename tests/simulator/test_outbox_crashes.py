@@ -11,6 +11,7 @@ from worldstore.engine.engine import Engine
 
 WANTED = {
     *("kill", "power cut", "torn write", "unsynced data lost", "messages", "tasks", "send_failed", "transfer_refused"),
+    "archived mules",
     *(f"{kind} {luck}" for kind in ("delivery", "receipt") for luck in ("arrived", "repeated", "lost")),
     *(f"fault in {step}" for step in ("travel", "collect", "receive", "tasks")),
 }

@@ -241,6 +241,12 @@ class PeerRow(Table, primary_key="region"):
     """JSON: the reason for each refusal after `heard`."""
 
 
+class ApartRow(Component, indexes=[("parent",)]):
+    """In a region, an entity that was archived without its parent. By this a transfer finds it, and reads no disk."""
+
+    parent: u64
+
+
 class Connected(Event):
     identity: Identity
     connection: u64
@@ -306,6 +312,7 @@ BUILTIN_TABLES = (
     _describe("_private_outbox", PrivateOutboxRow),
     _describe("_departed", DepartedRow),
     _describe("_peers", PeerRow),
+    _describe("_apart", ApartRow),
 )
 """A table's id in the log is its position here, from 1. Only ever add to the end."""
 

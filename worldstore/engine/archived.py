@@ -43,6 +43,12 @@ def write(work: WriteSet, entity: int, row: Archived) -> None:
     work.write(work.archived, entity, (*row[:-1], msgspec.json.encode(row.record).decode()))
 
 
+def note_apart(work: WriteSet, entity: int) -> None:
+    """For one that this region did not archive itself. An `ApartRow` too many does no harm."""
+    if (parent := read(work, entity).record.parent) is not None:
+        work.write(work.apart, entity, (int(parent),))
+
+
 def with_children(work: WriteSet, entities: Iterable[int]) -> Iterator[tuple[int, Archived]]:
     """Archived entities, and the descendants that were archived with them, once each."""
     pending: list[tuple[int, str | None]] = [(entity, None) for entity in entities]

@@ -12,11 +12,10 @@ from worldstore.engine.column_checks import check_bounds
 from worldstore.engine.constraints import check_shape
 from worldstore.engine.references import rows_naming
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import LimitExceeded
 from worldstore.tables.table import Table
 
 
-def archive(work: WriteSet, entities: Sequence[int], placed_by: Table | None = None, limit: int | None = None) -> Array:
+def archive(work: WriteSet, entities: Sequence[int], placed_by: Table | None = None) -> Array:
     """Archive distinct entities and their descendants, and give them all, ascending. If it raises, nothing changed.
 
     Each is filed under its chunk in `placed_by`, or else in the first spatial component that it has.
@@ -24,14 +23,14 @@ def archive(work: WriteSet, entities: Sequence[int], placed_by: Table | None = N
     for entity in entities:
         work.check_live(entity)
     children = _families(work, entities)
-    if limit is not None and len(children) > limit:
-        raise LimitExceeded("family_too_large", f"With descendants they are {len(children)}, and the limit is {limit}.")
     leaving = np.array(sorted(children), np.uint64)
     _check_pending(work, leaving)
     spatial = sorted((t for t in work.rules.components if t.chunks is not None), key=lambda t: t is not placed_by)
     with work.all_or_nothing():
         for entity, own in children.items():
             archived.write(work, entity, _row(work, entity, own, spatial))
+            if work.is_region and (link := work.read(work.parents, entity)) and link[0] not in children:
+                work.write(work.apart, entity, link[:1])
         despawning.remove_live_rows(work, leaving.tolist())
         archived_chunks.note_grids(work, spatial if children else ())
     return leaving

@@ -75,6 +75,7 @@ class Ceiling:
 def _only_archives(growths: dict[Table, Growth]) -> bool:
     """A refusal advises archiving, so that passes even for entities that take less than their archived rows."""
     named = {table.schema.name: growth for table, growth in growths.items() if table.schema.name not in NEVER_REFUSED}
+    named.pop("_apart", None)
     archived, live = named.pop("_archived", Growth()), named.get("_entities", Growth())
     return 0 < archived.rows <= -live.rows and all(each.rows <= 0 and each.cell_bytes <= 0 for each in named.values())
 

@@ -33,7 +33,7 @@ def despawn_many(work: WriteSet, entities: Array) -> None:
 def forget(work: WriteSet, entities: list[int]) -> None:
     """For those that another region has despawned, and that are not live here."""
     if entities:
-        _remove_rows(work, entities, (work.archived, work.dormant, work.players, work.away))
+        _remove_rows(work, entities, (work.archived, work.apart, work.dormant, work.players, work.away))
         work.more().despawned.extend(entities if work.rules.restricting else ())
         _despawn(work, _follow_references(work, entities))
 
@@ -47,6 +47,7 @@ def _despawn(work: WriteSet, wave: list[int]) -> None:
                 _let_go(work, wave, for_good=True)
             if work.is_region:
                 farewells.note_despawned(work, wave)
+                _remove_rows(work, wave, (work.apart,))
             _remove_live_rows(work, wave)
             _remove_rows(work, wave, (work.archived, work.offline, work.dormant, work.players, work.away))
         if work.rules.restricting:

@@ -185,16 +185,17 @@ class Engine:
         arguments: Any = (),
         *,
         run: Run | None = None,
+        own: bool = False,
     ) -> int:
         """A transaction of the world's code that no call asked for. It has the limits of a call.
 
-        With `run`, a crash is kept among the failures.
+        With `run`, a crash is kept among the failures. With `own`, only the limit on time applies.
         """
         with self._lock:
-            work = self._begin(caller)
+            work = self._begin(caller, own)
             try:
                 self._run(work, blame, function, {}, self.time_limit)
-                return self._commit(work, name, None if arguments is None else dict(arguments))
+                return self._commit(work, name, None if arguments is None else dict(arguments), own)
             except Error as error:
                 self._note(work, run, error)
                 raise

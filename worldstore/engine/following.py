@@ -12,7 +12,7 @@ from worldstore.declare import arrow_form
 from worldstore.declare import types as t
 from worldstore.declare.arrow_form import Array
 from worldstore.declare.schema import TableSchema
-from worldstore.engine import archived_chunks, offline, reshaping
+from worldstore.engine import archived, archived_chunks, offline, reshaping
 from worldstore.engine.events import note_forgotten_kinds
 from worldstore.engine.kinds import Kind, entities_by_kind, kind_id, kind_of
 from worldstore.engine.records import bound_fields
@@ -58,6 +58,8 @@ def note_data_hash(work: WriteSet) -> None:
     work.write(work.properties, "data_hash", ("data_hash", work.catalog.hash))
     if work.is_region and not work.has(work.properties, REGION_PROPERTY):
         work.write(work.properties, REGION_PROPERTY, (REGION_PROPERTY, ""))
+        for entity in work.entities_with(work.archived).tolist():  # It may be an adopted save.
+            archived.note_apart(work, entity)
     note_forgotten_kinds(work)
 
 

@@ -45,7 +45,7 @@ class RegionCalls(TaskCalls):
             raise error._quoting("_outbox", "The region or the arguments of a message do not fit.") from None
 
     def transfer(self, entity: int, region: int, *, otherwise: str | Callable[..., Any] | None = None) -> bool:
-        """Move an entity and its descendants to a region. Returns `False` if this is that region, and it stays.
+        """Move an entity, its descendants and what they hold to a region. Returns `False` if this is that region.
 
         If it is refused there, it comes back, and `otherwise` runs with any of `entity`, `region` and `error`.
         """

@@ -176,6 +176,8 @@ def _check_ancestors(work: WriteSet, entity: int, plans: Mapping[int, Returning]
 def _place(work: WriteSet, plans: Mapping[int, Returning], doomed: set[int]) -> None:
     for entity in plans:
         work.write(work.archived, entity, None)
+        if work.is_region and work.has(work.apart, entity):
+            work.write(work.apart, entity, None)
     spawning.place(work, [returning.planned for returning in plans.values()], with_hooks=False)
     if doomed:
         despawning.despawn_many(work, as_entities(doomed))

@@ -83,6 +83,7 @@ class WriteSet:
     # Beyond 30 attributes, Python reads those of an instance's dict more slowly.
     __slots__ = (
         "add_hooks",
+        "apart",
         "archived",
         "away",
         "bell",
@@ -162,7 +163,7 @@ class WriteSet:
         self.away, self.players, self.connections = named["_away"], named["_players"], named["_connections"]
         self.schedules, self.private_arguments = named["_schedules"], named["_private_arguments"]
         self.outbox, self.private_outbox = named["_outbox"], named["_private_outbox"]
-        self.departed, self.peers = named["_departed"], named["_peers"]
+        self.departed, self.peers, self.apart = named["_departed"], named["_peers"], named["_apart"]
         self.is_region = module.is_region or self.properties.has(REGION_PROPERTY)
         """Once a world has been one, what it sends is never again delivered to itself."""
         self.rules = Rules(declared, self.parents)

@@ -16,7 +16,7 @@ import errno
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -73,6 +73,13 @@ def stored_regions(data: Path) -> list[int]:
     with as_storage_error(f"open the data folder {data}"):
         names = Files().names(data / REGIONS)
     return sorted(int(name) for name in names if re.fullmatch(_NUMBER, name))
+
+
+def refuse_unlisted(data: Path, listed: Collection[int]) -> None:
+    """The others would leave its entities out of every answer, and take those that were spawned there for despawned."""
+    for region in (region for region in stored_regions(data) if region not in listed):
+        hint = f"List it under [[regions]], with no areas if it is to have none. To give it up, move {_home(data, region)} away."
+        raise UsageError("unlisted_region", f"{data} holds region {region}, which world.toml does not list.", hint)
 
 
 def refuse_cluster_data(data: Path) -> None:

@@ -11,7 +11,8 @@ from worldstore.declare.loader import load_folder
 from worldstore.declare.module import Module
 from worldstore.engine.clock import Clock
 from worldstore.engine.regions.asking import Request
-from worldstore.errors import LimitExceeded
+from worldstore.engine.regions.post import NO_ROOM
+from worldstore.errors import Busy, LimitExceeded
 from worldstore.history.export import Exported
 from worldstore.world.cluster_data import ClusterData, ClusterRestored, ClusterSnapshot, DataDesk
 from worldstore.world.region_folders import open_region
@@ -59,7 +60,7 @@ class Regions(Mapping[int, World]):
         return len(self._worlds)
 
     def deliver(self) -> int:
-        """Pass on messages and transfers, and those that they cause, until none is left. Returns how many."""
+        """Pass on messages and transfers, and those that they cause, until none can go. Returns how many."""
         total = 0
         for _ in range(MAX_ROUNDS):
             if not (count := sum(map(self._deliver_from, self._worlds.values()))):
@@ -74,7 +75,11 @@ class Regions(Mapping[int, World]):
         count = post.deliver_locally()
         for region in post.waiting():
             if region in self._worlds and (delivery := post.collect(region)):
-                count += post.settle(self._worlds[region]._runtime.post.receive(delivery))
+                try:
+                    count += post.settle(self._worlds[region]._runtime.post.receive(delivery))
+                except Busy as error:
+                    if error.code != NO_ROOM:
+                        raise
         return count
 
     def sql(

@@ -70,6 +70,7 @@ class World(Access, AdminReader):
         cls, module: Module, data: Path, region: int, take_over: bool, clock: Clock | None, seed: int | None
     ) -> Self:
         module = module.as_region(region)
+        takeover.refuse_unlisted(data, module.config.region_ids)
         with takeover.claiming(Files(), data, region, take_over=take_over) as files:
             return cls(Runtime(module, files.folder, clock, seed, files), ADMIN_CALLER)
 

@@ -24,13 +24,14 @@ Step = Callable[[Transaction], object]
 
 
 def accept(engine: Engine, delivery: Delivery, letter: Letter) -> Exception | None:
-    """Gives why it was refused, if it was."""
-    error = apply(engine, letter, delivery.source, partial(_note, delivery, letter, None))
-    if error is not None:
-        reason = outbox.describe(error, private=letter.private)
-        arguments = {"source": delivery.source, "id": letter.id, "reducer": letter.target}
-        engine.run_own("world.refuse", partial(_note, delivery, letter, reason), arguments=arguments)
-    return error
+    """If this gives an error, nothing has changed."""
+    return apply(engine, letter, delivery.source, partial(_note, delivery, letter, None))
+
+
+def refuse(engine: Engine, delivery: Delivery, letter: Letter, error: Exception) -> None:
+    reason = outbox.describe(error, private=letter.private)
+    arguments = {"source": delivery.source, "id": letter.id, "reducer": letter.target}
+    engine.run_own("world.refuse", partial(_note, delivery, letter, reason), arguments=arguments)
 
 
 def apply(engine: Engine, letter: Letter, source: int, first: Step) -> Exception | None:

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from worldstore.declare.marks import REGION_SHIFT
-from worldstore.engine import despawning, players, reviving
+from worldstore.engine import archived, despawning, offline, players, reviving
 from worldstore.engine.kinds import Kind, kind_by_id, kind_id
 from worldstore.engine.regions.sending import Transfer
 from worldstore.engine.transaction import Transaction
 from worldstore.engine.write_set import WriteSet
-from worldstore.errors import ConstraintViolation
+from worldstore.errors import ConstraintViolation, Error
 
 _SHAPES = "_dormant_tables"
 
@@ -22,6 +22,8 @@ class Traveller(msgspec.Struct, array_like=True):
     record: str
     player: str | None
     dormant: str | None
+    asleep: tuple[int, str | None, int] | None = None
+    """The `time`, `placed_by` and `chunk` of one that stays archived."""
 
 
 class Parcel(msgspec.Struct, array_like=True):
@@ -40,15 +42,17 @@ def in_transit(work: WriteSet, transfer: Transfer, id: int) -> list[int]:
 
 def pack(work: WriteSet, transfer: Transfer, id: int) -> str:
     parcel, templates = Parcel(transfer.entity, [], [], {}), dict[str, Any]()
+    asleep = set(transfer.asleep)
     for entity in in_transit(work, transfer, id):
-        stored, *_, record = work.read(work.archived, entity) or ()
+        stored, time, placed_by, chunk, record = work.read(work.archived, entity) or ()
         kind, player, dormant = (
             kind_by_id(work, stored),
             work.read(work.players, entity),
             work.read(work.dormant, entity),
         )
+        filed = (time, placed_by, chunk) if entity in asleep else None
         parcel.travellers.append(
-            Traveller(entity, kind, record, *(row[0] if row else None for row in (player, dormant)))
+            Traveller(entity, kind, record, player[0] if player else None, dormant[0] if dormant else None, filed)
         )
         if kind.definition is not None:
             templates[kind.definition] = work.read(work.templates, kind.definition)
@@ -70,11 +74,15 @@ def unpack(tx: Transaction, text: str, source: int) -> None:
         if not work.has(work.departed, each.entity) and any(work.has(table, each.entity) for table in tables):
             raise ConstraintViolation("entity_exists", f"Entity {each.entity} was not away from this region.")
         work.write(work.departed, each.entity, None)
-        work.write(work.archived, each.entity, (kind_id(work, each.kind), work.now, None, 0, each.record))
+        filed = each.asleep or (work.now, None, 0)
+        work.write(work.archived, each.entity, (kind_id(work, each.kind), *filed, each.record))
+        if each.asleep:
+            _check_readable(work, each)
+            archived.note_apart(work, each.entity)
         work.write(work.dormant, each.entity, None if each.dormant is None else (each.dormant,))
         if each.player is not None:
             _take_player(work, each.player, each.entity)
-    if parcel.root in reviving.revive(work, [each.entity for each in parcel.travellers]):
+    if parcel.root in reviving.revive(work, [each.entity for each in parcel.travellers if not each.asleep]):
         for hook in work.module.arrive_hooks:
             hook(tx, parcel.root, source)
 
@@ -83,7 +91,12 @@ def let_go(work: WriteSet, entities: Iterable[int]) -> None:
     """The receiver has them. What stays is the forwarding address, and whose entity a player's is."""
     for entity in entities:
         work.write(work.departed, entity, (work.elsewhere(entity), 0))
-        for table in (work.archived, work.dormant, *(() if work.has(work.players, entity) else (work.away,))):
+        for table in (
+            work.archived,
+            work.apart,
+            work.dormant,
+            *(() if work.has(work.players, entity) else (work.away,)),
+        ):
             if work.has(table, entity):
                 work.write(table, entity, None)
 
@@ -95,11 +108,29 @@ def take_back(work: WriteSet, entities: Iterable[int]) -> None:
 
 
 def mourn(work: WriteSet, entities: Iterable[int]) -> None:
-    """They were despawned in another region. Here that fires the delete policies of what names them."""
+    """They were despawned in another region. Here that fires the delete policies of what names them.
+
+    It is too late for a restricting column to refuse. One that such a column names stays absent, and is nobody's player.
+    """
     gone = [entity for entity in entities if work.elsewhere(entity) is not None]
+    if work.rules.restricting and offline.despawn_obstacle(work, set(gone)):
+        named = {entity for entity in gone if offline.despawn_obstacle(work, {entity})}
+        gone = [entity for entity in gone if entity not in named]
+        for entity in sorted(named):
+            work.write(work.players, entity, None)
+            work.write(work.away, entity, None)
     for entity in gone:
         work.write(work.departed, entity, None if entity >> REGION_SHIFT == work.module.config.region else (None, 0))
     despawning.forget(work, gone)
+
+
+def _check_readable(work: WriteSet, each: Traveller) -> None:
+    """A record from other code has missed a migration, and could never be revived. A static key may yet return."""
+    try:
+        reviving.rebuild(work, each.entity, each.kind, archived.decode_record(each.record))
+    except Error as error:
+        if error.code != "unknown_key":
+            raise
 
 
 def _take_shapes(work: WriteSet, shapes: dict[str, str]) -> None:

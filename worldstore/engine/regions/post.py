@@ -18,11 +18,13 @@ from worldstore.engine.outbox import Entry
 from worldstore.engine.quiet_log import QuietLog
 from worldstore.engine.regions import inbox, parcels, returning
 from worldstore.engine.regions.deliveries import Delivery, Letter, Peer, Receipt, generation_of, peer_of
+from worldstore.engine.regions.patience import Patience
 from worldstore.engine.regions.sending import TRANSFER, Transfer
 from worldstore.engine.transaction import Transaction
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import Busy, ConstraintViolation, Error
 
+NO_ROOM = "region_full"
 MAX_LETTERS = 256
 MAX_COUNTED = 10_000
 FULL_BYTES = 4 << 20
@@ -38,6 +40,7 @@ class Post:
         self._engine = engine
         self._paused_until = 0.0
         self._log = QuietLog()
+        self._patience = Patience()
         self.hold_seconds = MAX_HOLD_SECONDS
 
     def waiting(self) -> list[int]:
@@ -71,7 +74,13 @@ class Post:
                 peer = self._admit(work, delivery)
             until = time.monotonic() + self.hold_seconds
             for letter in (letter for letter in delivery.letters if letter.id > peer.applied):
-                if error := inbox.accept(engine, delivery, letter):
+                error = inbox.accept(engine, delivery, letter)
+                if self._patience.waits(delivery.source, letter, error, engine.now()):
+                    if letter is delivery.letters[0]:  # Otherwise the sender has something to settle first.
+                        raise _no_room(delivery.region, letter, error)
+                    break
+                if error:
+                    inbox.refuse(engine, delivery, letter, error)
                     self._report(letter, delivery.source, error)
                 if time.monotonic() > until:
                     break
@@ -113,7 +122,10 @@ class Post:
                         break
                     letter, here = _letter(work, entry), work.module.config.region
                 end = partial(_drop, id)
-                if error := inbox.apply(engine, letter, here, end):
+                error = inbox.apply(engine, letter, here, end)
+                if self._patience.waits(here, letter, error, engine.now()):
+                    break
+                if error:
                     self._report(letter, here, error)
                     returning.give_back(engine, entry, outbox.describe(error, private=entry.private), end)
                 count += 1
@@ -200,6 +212,11 @@ def _end(entries: Sequence[Entry], tx: Transaction) -> None:
     for entry in entries:
         outbox.delete(work, entry.id)
     work.write(work.peers, region, tuple(peer_of(work, region)._replace(acknowledged=entries[-1].id)))
+
+
+def _no_room(region: int, letter: Letter, error: Exception | None) -> Error:
+    cause = error.code if isinstance(error, Error) else ""
+    return Busy(NO_ROOM, f"Region {region} has no room for {letter.target} yet ({cause}).")
 
 
 def _rewound(region: int, other: int) -> Error:

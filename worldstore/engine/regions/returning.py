@@ -36,8 +36,8 @@ def give_back(engine: Engine, entry: Entry, reason: str, end: Callable[[Transact
         _tell_origin(tx._work, entry, reason)
 
     arguments = {"id": entry.id, "region": int(entry.lane)}
-    try:
-        engine.run_as(ADMIN_CALLER, "world.return", partial(run, revive=True), "A hook", arguments)
+    try:  # The room that it left may be taken by now, and that is no reason to keep it from returning.
+        engine.run_as(ADMIN_CALLER, "world.return", partial(run, revive=True), "A hook", arguments, own=True)
     except StorageFailed:
         raise
     except Error as error:
@@ -55,7 +55,7 @@ def _return_family(tx: Transaction, entry: Entry, reason: str, *, revive: bool) 
     family = parcels.in_transit(work, transfer, entry.id)
     parcels.take_back(work, family)
     if revive:
-        reviving.revive(work, family)
+        reviving.revive(work, sorted(set(family).difference(transfer.asleep)))
     tx.emit(TransferRefused(Entity(transfer.entity), transfer.region, reason))
 
 

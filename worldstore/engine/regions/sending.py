@@ -1,18 +1,17 @@
 """Putting messages and transfers in the outbox. A region's lane is in order of id."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from worldstore.engine import archiving, outbox, schedules, stored_arguments, tasks
 from worldstore.engine.reducer import Reducer
+from worldstore.engine.regions import company
 from worldstore.engine.regions.whereabouts import check_region
 from worldstore.engine.write_set import WriteSet
 from worldstore.errors import ConstraintViolation
 
 TRANSFER = "world.transfer"
-MAX_FAMILY = 10_000
 
 
 class Route(msgspec.Struct):
@@ -28,6 +27,8 @@ class Transfer(msgspec.Struct):
     entity: int
     region: int
     family: list[int]
+    asleep: list[int] = []
+    """Those of `family` that were archived already, and stay so."""
 
 
 def send(work: WriteSet, region: Any, target: Any, arguments: Any, otherwise: Any) -> None:
@@ -51,8 +52,10 @@ def transfer(work: WriteSet, entity: int, region: Any, otherwise: Any) -> bool:
     if not work.is_region or region == work.module.config.region:
         return False
     outbox.check_room(work)
-    family: Sequence[int] = archiving.archive(work, [entity], limit=MAX_FAMILY).tolist()
-    text = msgspec.json.encode(Transfer(entity, region, list(family))).decode()
+    family = company.of(work, entity)
+    asleep = [each for each in family if work.has(work.archived, each)]
+    archiving.archive(work, sorted(set(family).difference(asleep)))
+    text = msgspec.json.encode(Transfer(entity, region, family, asleep)).decode()
     id = outbox.post(work, region, TRANSFER, text, otherwise=fallback and fallback.name)
     for each in family:
         work.write(work.departed, each, (region, id))
