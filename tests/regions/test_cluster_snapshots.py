@@ -305,8 +305,10 @@ def test_refusals_and_deleting(game):
     with ws.Regions.memory(module()) as unsaved:
         assert refusal(lambda: unsaved.snapshot("s")).code == "no_log"
     regions.close()
+    (game.data / "regions/2").rename(game.data / "retired")
     with ws.Regions.open(module(regions=REGIONS[:2]), game.data) as fewer:
         assert refusal(lambda: fewer.restore("s")).code == "other_regions"
+    (game.data / "retired").rename(game.data / "regions/2")
 
     game.reopen()
     game.wire.down.add(1)

@@ -123,7 +123,7 @@ def test_a_restricting_column_at_home_holds_up_only_the_entity_that_it_names():
 def test_a_region_with_data_cannot_be_taken_off_the_map(tmp_path):
     with ws.Regions.open(module(), tmp_path) as regions:
         ann = spawn(regions[2])
-    with pytest.raises(ws.UsageError, match="holds region 2, which world.toml does not list"):
+    with pytest.raises(ws.UsageError, match=r"holds region 2, which world\.toml does not list"):
         ws.Regions.open(module(regions=caravans.REGIONS[:2]), tmp_path)
     with ws.Regions.open(module(regions=[*caravans.REGIONS[:2], {"id": 2}]), tmp_path) as regions:
         assert holders(regions, ann) == [2]

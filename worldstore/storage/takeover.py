@@ -78,7 +78,7 @@ def stored_regions(data: Path) -> list[int]:
 def refuse_unlisted(data: Path, listed: Collection[int]) -> None:
     """The others would leave its entities out of every answer, and take those that were spawned there for despawned."""
     for region in (region for region in stored_regions(data) if region not in listed):
-        hint = f"List it under [[regions]], with no areas if it is to have none. To give it up, move {_home(data, region)} away."
+        hint = f"List it under [[regions]], if only with no areas. To give it up, move {_home(data, region)} away."
         raise UsageError("unlisted_region", f"{data} holds region {region}, which world.toml does not list.", hint)
 
 

@@ -125,19 +125,24 @@ class Runtime:
         """Whichever thread calls this, the data folder is free when it returns."""
         if self.engine.folder is not None and self.engine.folder.log.forked:
             return
-        if self.engine.usable():
-            self._stop_watching()
-            self.scheduler.stop()
-            self.tasks.stop()
-            with suppress(UsageError, StorageFailed), self.engine.reading():  # Another thread may have closed it.
-                self.scheduler.runner.save()
-                presence.end_all(self.engine)
-                self.engine.close()
-        self.engine.close()
-        with self._closing:
-            if not self._closed:
-                self._closed = True
-                self._shut_down(self.engine.state)
+        try:
+            if self.engine.usable():
+                self._stop_work()
+        finally:  # An interrupt may come while that waits for the disk.
+            self.engine.close()
+            with self._closing:
+                if not self._closed:
+                    self._closed = True
+                    self._shut_down(self.engine.state)
+
+    def _stop_work(self) -> None:
+        self._stop_watching()
+        self.scheduler.stop()
+        self.tasks.stop()
+        with suppress(UsageError, StorageFailed), self.engine.reading():  # Another thread may have closed it.
+            self.scheduler.runner.save()
+            presence.end_all(self.engine)
+            self.engine.close()
 
     def _shut_down(self, final: State) -> None:
         try:

@@ -110,7 +110,7 @@ def take_back(work: WriteSet, entities: Iterable[int]) -> None:
 def mourn(work: WriteSet, entities: Iterable[int]) -> None:
     """They were despawned in another region. Here that fires the delete policies of what names them.
 
-    It is too late for a restricting column to refuse. One that such a column names stays absent, and is nobody's player.
+    It is too late for a restricting column to refuse. One that it names stays absent, and is nobody's player.
     """
     gone = [entity for entity in entities if work.elsewhere(entity) is not None]
     if work.rules.restricting and offline.despawn_obstacle(work, set(gone)):
