@@ -19,6 +19,7 @@ from benchmarks.workloads import archetype_loading, areas, idle_subscriptions, r
 PLAN = Plan(rounds=3, round_seconds=0.01, warm_up_seconds=0.01)
 
 
+@pytest.mark.slow
 def test_a_quick_run_reports_its_workloads_and_a_missing_peer_as_not_measured(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(command_line, "QUICK", PLAN)

@@ -31,6 +31,7 @@ def played(tmp_path_factory):
         yield server, ended, rat
 
 
+@pytest.mark.slow
 def test_the_bot_walks_up_to_its_prey_kills_it_and_loots_it(played):
     server, ended, rat = played
     assert (ended.returncode, ended.stderr) == (0, "")

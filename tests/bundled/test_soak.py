@@ -2,12 +2,15 @@
 
 import contextlib
 
+import pytest
+
 from reducers.chronicle import record_deed
 from schema.events import Deed
 from tests.bundled.soak import Soak
 from tests.bundled.stage import Stage
 
 
+@pytest.mark.slow
 def test_the_realm_levels_off(tmp_path):
     with contextlib.closing(Soak(tmp_path, players=2, sessions_per_day=3, session_seconds=0)) as soak:
         world = soak.world

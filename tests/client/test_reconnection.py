@@ -113,6 +113,7 @@ def test_calls_outlive_a_shutdown_and_a_kill(tmp_path):
         client.subscribe(ONE, [entity])
         hurts = [client.submit("hurt", target=entity, amount=1) for _ in range(300)]
         restart(signal.SIGTERM)
+        client.call("spawn")  # If every reply came before the stop, it may not have reconnected yet.
         relay.cut = lose_replies
         hurts += [client.submit("hurt", target=entity, amount=1) for _ in range(50)]
         wait_until(lambda: relay.refusing)

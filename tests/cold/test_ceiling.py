@@ -143,6 +143,7 @@ def test_a_failing_policy_is_logged_and_rests(zoo, caplog):
     assert (do(world, "is_archived", 1), len(runs)) == (False, tried + 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "add",
     [

@@ -59,6 +59,7 @@ def wrong(tx: ws.Transaction, target: ws.Entity) -> None:
 """
 
 
+@pytest.mark.slow
 def test_mypy_keeps_the_types_and_flags_each_wrong_line(tmp_path, pytestconfig):
     pytest.importorskip("mypy", reason="mypy is in the dev extra")
     (tmp_path / "snippet.py").write_text(SNIPPET)

@@ -76,6 +76,7 @@ def test_it_is_incremental_across_compactions_restores_and_days(data, clock, tmp
     ]
 
 
+@pytest.mark.slow
 def test_a_crash_at_any_file_operation_exports_each_row_once(world, data, clock, tmp_path):
     world.call(settle)
     pay_times(world, 1)

@@ -137,6 +137,7 @@ class Model:
             assert repr(list(tx.query(cls))) == repr(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_the_present_and_the_past_match_the_model(save, seed):
     model = Model(seed, save)

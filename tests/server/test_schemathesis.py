@@ -63,6 +63,7 @@ def statuses_from(server, operations):
     return list(statuses.values())
 
 
+@pytest.mark.slow
 def test_no_request_gets_a_server_error(bundled, operations):
     statuses = statuses_from(bundled, operations)
     # Each caller was taken for who it is, and got as far as the routes.

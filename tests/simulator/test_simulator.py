@@ -11,10 +11,11 @@ LOST = "was acknowledged, and the world is at|The time of transaction 1 is wrong
 REMOVED = {
     "log": ((), "sync", "log/*.log", LOST),
     "folder": ((), "sync_folder", "data/log", LOST),
-    "archive": (("compact",), "sync", "parts/*/*.parquet", r"archive/parts/.*\.parquet.*does not match its hash"),
+    "archive": (("compact",), "sync", "parts/*/*.parquet.tmp", r"archive/parts/.*\.parquet.*does not match its hash"),
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("upkeep", "removed", "pattern", "problem"), REMOVED.values(), ids=REMOVED)
 def test_it_catches_a_removed_fsync(tmp_path, upkeep, removed, pattern, problem):
     def is_removed(operation, path):

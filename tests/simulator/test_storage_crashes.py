@@ -6,6 +6,7 @@ from tests.simulator.campaigns import OF_HISTORY, OF_STORAGE
 from tests.simulator.profile import UPKEEP
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("campaign", OF_STORAGE.values(), ids=OF_STORAGE)
 def test_every_promise_holds(tmp_path, campaign):
     seen = campaign.run(tmp_path)

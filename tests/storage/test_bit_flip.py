@@ -31,6 +31,7 @@ def frames(data, first_tx=1):
     return list(Segment(Disk(), data, first_tx).frames())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sealed", [True, False])
 def test_a_flip_in_any_frame_is_refused_or_costs_nothing(tmp_path, sealed):
     (pay_and_close if sealed else pay_and_die)(tmp_path, 1)
