@@ -1,10 +1,13 @@
+from contextlib import closing
 from typing import Annotated
 
 import pytest
 
 import worldstore as ws
+from tests.live.cache import Watcher
 from tests.regions import caravans
 from tests.regions.caravans import Banner, Friend, Outlaw, Position, Purse, holders, module, notes, spawn
+from worldstore.live.hub import Hub
 
 OWNER = ws.Identity("ab" * 32)
 
@@ -172,3 +175,52 @@ def test_a_restart_and_a_migration_reach_an_entity_in_transit(tmp_path):
         regions.deliver()
         assert (regions[1].get(ann, Banner).motto, holders(regions, ghost)) == ("red", [1])
         assert [world.verify() for world in regions.values()] == [[], [], []]
+
+
+def test_subscribers_see_it_leave_arrive_and_return(regions):
+    ann, outlaw = spawn(regions[0]), spawn(regions[0], Outlaw(1))
+    west, east = (Hub(regions[id]._engine, lambda subscriber: None) for id in (0, 1))
+    with closing(west), closing(east):
+        watchers = [Watcher(west, OWNER), Watcher(east, OWNER)]
+        ids = [each.subscribe("select * from purse") for each in watchers]
+
+        def seen():
+            for each in watchers:
+                each.read()
+            return [[int(row["entity_id"]) for row in each.rows(id)] for each, id in zip(watchers, ids, strict=True)]
+
+        assert seen() == [[ann, outlaw], []]
+        for who in (ann, outlaw):
+            regions[0].call("travel", who=who, region=1)
+        assert seen() == [[], []]
+        regions.deliver()
+        assert seen() == [[outlaw], [ann]]
+
+
+def test_it_follows_an_archetype_that_changed_while_it_was_in_transit(tmp_path):
+    with ws.Regions.open(module(), tmp_path) as regions:
+        ann, bo = spawn(regions[0]), spawn(regions[0], ws.patch(Purse, gold=7))
+        for who in (ann, bo):
+            regions[0].call("travel", who=who, region=1)
+    richer = ws.Archetype("game:trader", Position(), Purse(500), Friend())
+    with ws.Regions.open(ws.Module(caravans.DECLARATIONS[:-1], richer, regions=caravans.REGIONS), tmp_path) as regions:
+        regions.deliver()
+        assert [regions[1].get(who, Purse).gold for who in (ann, bo)] == [500, 7]
+        assert regions[1].get(ann, Friend) == Friend()
+
+
+def test_a_dormant_component_goes_along(tmp_path):
+    class Tattoo(ws.Component):
+        motif: str
+
+    with ws.World.memory(module(Tattoo)) as modded:
+        ann = modded.as_caller(OWNER).call("me")
+        with modded.transaction() as tx:
+            tx.set(ann, Tattoo("anchor"))
+            record = tx.export_player(OWNER)
+    with ws.Regions.open(module(), tmp_path) as regions:
+        with regions[0].transaction() as tx:
+            ann = tx.import_player(record, OWNER)
+        travel(regions, ann, 1)
+    with ws.Regions.open(module(Tattoo), tmp_path) as regions:
+        assert (regions[1].get(ann, Tattoo).motif, regions[0].sql("from tattoo").num_rows) == ("anchor", 0)
