@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from tests.formats import annex, museum
+from tests.formats import annex, branches, museum
 from worldstore.storage.envelope import FORMAT_VERSION
 
 
@@ -18,6 +18,7 @@ def anonymous(member):
 with tempfile.TemporaryDirectory() as scratch:
     museum.fill(Path(scratch))
     annex.fill(Path(scratch))
+    branches.fill(Path(scratch))
     with tarfile.open(Path(__file__).with_name(f"version-{FORMAT_VERSION}.tar.xz"), "x:xz") as archive:
-        for name in ("data", "annex", "shipped", "export"):
+        for name in ("data", "annex", "shipped", "export", "office", "wings"):
             archive.add(Path(scratch, name), name, filter=anonymous)

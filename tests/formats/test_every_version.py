@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import worldstore as ws
+from tests.formats import branches
 from tests.formats.annex import FRIEND, Badge, Purse, open_annex
 from tests.formats.museum import GHOST, HELMET, OWNER, Doors, Exhibit, Position, Visit, open_museum
 from worldstore.engine.caller import ADMIN_CALLER
@@ -101,3 +103,33 @@ def test_a_shipment_restores_and_an_export_goes_on(later):
         check_annex(world)
     with open_annex(later / "annex") as world:
         assert world.export(later / "export").events == 3  # the friend came, was tipped and left
+
+
+@pytest.fixture(params=range(3, FORMAT_VERSION + 1))
+def latest(request, tmp_path):
+    return unpack(request.param, tmp_path)
+
+
+def test_tasks_tokens_and_failures_open_whole(latest):
+    kept, revoked = (latest / "office/tokens.txt").read_text().split()
+    with branches.open_office(latest) as world:
+        assert (world.run_tasks(), world.call("world.retry_tasks"), world.run_tasks()) == (2, 1, 1)
+        assert world.as_token(kept).sql("select gold from purse").column(0).to_pylist() == [7]
+        with pytest.raises(ws.Unauthorized):
+            world.as_token(revoked)
+        assert [ban["identity"] for ban in world.bans.list()] == [FRIEND]
+        assert (world.sql("select reducer from failures").column(0).to_pylist(), world.verify()) == (["share"], [])
+
+
+@pytest.mark.parametrize("restored", [False, True])
+def test_regions_open_with_what_was_in_transit(latest, restored):
+    with branches.open_wings(latest) as wings:
+        if restored:
+            wings.deliver()
+            wings.restore("moving")
+        wings.deliver()
+        with wings[1].transaction() as tx:
+            assert tx.revive(4)
+        purses = wings.sql("select region, gold from purse order by entity_id").table
+        assert purses.to_pydict() == {"region": [1, 0, 1, 1], "gold": [10, 20, 35, 1]}
+        assert [world.verify() for world in wings.values()] == [[], []]

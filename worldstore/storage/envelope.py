@@ -10,7 +10,7 @@ import msgspec
 from worldstore.errors import DamagedData, Error
 from worldstore.storage.files import Files
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RESTORE_HINT = "Restore the data folder from a backup."
 
 _PREFIX = struct.Struct("<8sII")
