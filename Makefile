@@ -25,7 +25,7 @@ run: .venv/installed
 	@exec $(BIN)/worldstore serve --port $(PORT) $(ARGS)
 
 test: .venv/installed-test
-	$(PYTEST) -m 'not slow' $(ARGS)
+	$(PYTEST) -m 'not slow and not ray' $(ARGS)
 
 test-slow: .venv/installed-test
 	$(PYTEST) -m slow $(ARGS)

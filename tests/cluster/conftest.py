@@ -19,9 +19,11 @@ QUICK = {
 }
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
 def pytest_collection_modifyitems(items):
     for item in items:
         if "isolated" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.ray)
             # Ray leaves files and processes for the collector to find.
             item.add_marker(pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:::ray"))
 

@@ -70,12 +70,21 @@ def test_the_commands_and_the_gateways_routes(cluster, tmp_path):
     assert "of region 1." in command(cluster, "sql", "from purse where region = 1").out
     player = post(cluster, 0, "/v1/identity").json()["token"]
     assert "no table 'note'" in command(cluster, "sql", "from note", "--token", player).err
+    backup = run(
+        "token", "create", "job", "--role", "backup", "--world", cluster.plan.world, "--data", cluster.plan.data
+    )
+    for words in (["snapshot", "create", "no"], ["snapshot", "list"], ["export", tmp_path]):
+        assert "(forbidden)" in command(cluster, *words, "--token", player).err
+    for words in (["restore", "no"], ["snapshot", "delete", "no"]):
+        assert "(forbidden)" in command(cluster, *words, "--token", backup.out.strip()).err
 
     headers = {"authorization": f"Bearer {read_admin_token(cluster.plan.root)}"}
     with httpx.Client(base_url=f"http://127.0.0.1:{cluster.plan.port}", headers=headers, timeout=60) as gateway:
         assert gateway.post("/v1/sql", json={"sql": query, "params": [ids]}).json()["rows"] == found["rows"]
         assert gateway.post("/v1/cluster/snapshots", json={"name": "over-http"}).status_code == 200
-    assert "Took the snapshot plain" in command(cluster, "snapshot", "create", "plain").out
+    assert (
+        "Took the snapshot plain" in command(cluster, "snapshot", "create", "plain", "--token", backup.out.strip()).out
+    )
     late = call(cluster, 1, "recruit")
     assert "worldstore cluster restore before-restore-1 --data" in command(cluster, "restore", "over-http").out
     assert rows(cluster, 1, f"from purse where entity_id = {late}") == []

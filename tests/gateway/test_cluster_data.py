@@ -1,9 +1,10 @@
 import json
+import socket
 
 import pyarrow as pa
 import pytest
 
-from tests.cli.running import run
+from tests.cli.running import make_world, run
 from tests.gateway.land import Land, Running
 from tests.regions.caravans import Purse
 from tests.regions.markets import Wire
@@ -61,6 +62,40 @@ def test_a_query_is_its_callers_and_a_ban_holds_at_once(land):
     assert code(land.post("/v1/sql", {"sql": "from purse"}, token="wrong")) == (401, "invalid_token")
     analyst = land.post("/v1/tokens", {"name": "analyst", "role": "analytics"}).json()["token"]
     assert land.post("/v1/sql", {"sql": "from note"}, token=analyst).status_code == 200
+
+
+def test_a_ban_stops_a_query_whose_body_is_still_to_come(land):
+    made = land.post("/v1/identity", token="").json()
+    head = (
+        f"POST /v1/sql HTTP/1.1\r\nauthorization: Bearer {made['token']}\r\ncontent-length: 8\r\nexpect: 100-continue"
+    )
+    with socket.create_connection(("127.0.0.1", int(land.url.rpartition(":")[2])), 20) as connection:
+        connection.sendall(f"{head}\r\n\r\n".encode())
+        assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        assert land.post("/v1/bans", {"identity": made["identity"]}).is_success
+        connection.sendall(b"select 1")
+        assert connection.recv(100).startswith(b"HTTP/1.1 403")
+
+
+def test_tokens_and_bans_are_managed_in_the_clusters_folder(land, tmp_path, monkeypatch):
+    monkeypatch.delenv("WORLDSTORE_TOKEN", raising=False)
+    monkeypatch.chdir(make_world(tmp_path / "world"))
+
+    def command(*words):
+        return run(*words, "--data", land.root, "--json").json
+
+    def answer(token):
+        return land.post("/v1/sql", {"sql": "select 1"}, token=token).status_code
+
+    token = command("token", "create", "reports", "--role", "analytics")["token"]
+    assert answer(token) == 200
+    assert command("token", "create", "other", "--role", "analytic")["error"]["code"] == "unknown_role"
+    assert command("bans", "--token", token)["error"]["code"] == "forbidden"
+    assert command("token", "list", "--token", land.admin_token) == land.get("/v1/tokens").json()
+    assert command("token", "revoke", "reports")["revoked"] and answer(token) == 401
+    made = land.post("/v1/identity", token="").json()
+    assert command("ban", made["identity"]) in command("bans")["bans"] and answer(made["token"]) == 403
+    assert command("unban", made["identity"]) and answer(made["token"]) == 200
 
 
 def test_a_region_that_is_down_fails_the_query(land, monkeypatch):

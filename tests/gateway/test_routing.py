@@ -1,6 +1,9 @@
+import http.client
+import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 
 import pytest
 from starlette.responses import JSONResponse
@@ -162,6 +165,8 @@ def test_a_mounted_route_answers_for_the_cluster(land):
         ("GET /v1/call/where", None, (405, "method_not_allowed")),
         ("POST /v1/regions", None, (405, "method_not_allowed")),
         ("GET /v1/regions", "forged", (401, "invalid_token")),
+        ("GET /v1/health", "forged", (401, "invalid_token")),
+        ("GET /regions%2F1/v1/schema", None, (404, "unknown_route")),
         ("GET /v1/locate?entity=player", "", (401, "missing_token")),
         ("GET /v1/locate?entity=999999", None, (404, "unknown_entity")),
         ("GET /v1/entities/999999", None, (404, "unknown_entity")),
@@ -174,6 +179,49 @@ def test_a_mounted_route_answers_for_the_cluster(land):
 )
 def test_bad_requests(land, request_line, token, expected):
     assert failure(land.send(*request_line.split(), token=token)) == expected
+
+
+@pytest.mark.parametrize(
+    "path", ["/v1/schema/../events", "/v1/./events", "/v1/assets/../../metrics", "/regions/1/v1/x/../schema"]
+)
+def test_a_region_gets_the_path_as_it_was_sent(land, path):
+    """Or one region's answer would pass for the cluster's."""
+    with closing(http.client.HTTPConnection(land.url.removeprefix("http://"))) as connection:
+        connection.request("GET", path)
+        reply = connection.getresponse()
+        assert (reply.status, "error" in json.load(reply)) == (404, True)
+
+
+def test_a_new_service_token_works_in_every_region_at_once(land):
+    for region in (1, 2):
+        token = land.post("/v1/tokens", {"name": f"new-{region}", "role": "analytics"}).json()["token"]
+        assert land.get(f"/v1/usage?region={region}", token=token).status_code == 200
+
+
+def test_only_the_admin_makes_identities_where_others_may_not(land):
+    player, url = land.post("/v1/identity").json()["token"], land.new_gateway(anonymous_identities=False)
+    assert [land.post("/v1/identity", url=url, token=each).status_code for each in (None, player, "")] == [
+        200,
+        403,
+        403,
+    ]
+
+
+@pytest.mark.slow
+def test_an_entity_of_the_last_region_is_found(tmp_path):
+    with Land(tmp_path, regions=[{"id": 0}, {"id": 255}]) as land:
+        entity = land.spawn(255)
+        for path in (f"/v1/entities/{entity}", f"/v1/entities/{entity}/history"):
+            reply = land.get(path)
+            assert (reply.status_code, reply.headers["worldstore-region"]) == (200, "255")
+
+
+@pytest.mark.slow
+def test_a_region_that_trusts_the_gateway_tells_its_clients_apart(tmp_path):
+    with Land(tmp_path, limits={"identities_per_second": 0.01, "trusted_proxies": ["127.0.0.1"]}) as land:
+        url = f"{land.url}/v1/identity?region=1"
+        replies = [land.http.post(url, headers={"x-forwarded-for": f"192.0.2.{last}"}) for last in (1, 2, 2)]
+        assert [reply.status_code for reply in replies] == [200, 200, 429]
 
 
 def test_a_large_body_is_refused(land):

@@ -1,5 +1,7 @@
 """The commands `token`, `ban`, `unban` and `bans`."""
 
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -7,16 +9,27 @@ import typer
 from typer import Argument, Option
 
 from worldstore.cli import inputs
-from worldstore.cli.connecting import connect
+from worldstore.cli.cluster_access import ClusterAccess
+from worldstore.cli.connecting import Connection, connect, given_token
+from worldstore.cli.opening import data_folder
 from worldstore.cli.options import AsJson, DataFolder, Token, Url, WorldFolder
 from worldstore.cli.reporting import reporting
 from worldstore.cli.terminal import show, show_document, warn
 from worldstore.cli.views import show_table
+from worldstore.storage import takeover
 
 tokens = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Create, list and revoke service tokens.")
 
 Name = Annotated[str, Argument(metavar="NAME")]
 Player = Annotated[str, Argument(metavar="IDENTITY", help="64 hex digits.")]
+
+
+def _connect(
+    world: Path | None, data: Path | None, url: str | None, token: str | None
+) -> AbstractContextManager[Connection | ClusterAccess]:
+    if url is None and takeover.stored_regions(root := data_folder(world, data)):
+        return ClusterAccess(world or Path(), root, given_token(token))
+    return connect(world, data, url, token)
 
 
 @tokens.command("create")
@@ -31,7 +44,7 @@ def create_token(
 ) -> None:
     """Make a service token, and print its secret."""
     with reporting(as_json):
-        with connect(world, data, url, token) as connection:
+        with _connect(world, data, url, token) as connection:
             reply = connection.create_token(inputs.text(name), inputs.text(role))
         if as_json:
             show_document(reply)
@@ -50,7 +63,7 @@ def list_tokens(
 ) -> None:
     """Print the service tokens, oldest first."""
     with reporting(as_json):
-        with connect(world, data, url, token) as connection:
+        with _connect(world, data, url, token) as connection:
             reply = connection.tokens()
         if as_json:
             show_document(reply)
@@ -69,7 +82,7 @@ def revoke_token(
 ) -> None:
     """End a service token for good, and close its connections."""
     with reporting(as_json):
-        with connect(world, data, url, token) as connection:
+        with _connect(world, data, url, token) as connection:
             reply = connection.revoke_token(inputs.text(name))
         if as_json:
             show_document(reply)
@@ -88,7 +101,7 @@ def ban(
 ) -> None:
     """Shut an identity out, and close its connections."""
     with reporting(as_json):
-        with connect(world, data, url, token) as connection:
+        with _connect(world, data, url, token) as connection:
             reply = connection.ban(inputs.text(identity), inputs.text(reason))
         if as_json:
             show_document(reply)
@@ -106,7 +119,7 @@ def unban(
 ) -> None:
     """Let a banned identity in again."""
     with reporting(as_json):
-        with connect(world, data, url, token) as connection:
+        with _connect(world, data, url, token) as connection:
             reply = connection.unban(inputs.text(identity))
         if as_json:
             show_document(reply)
@@ -123,7 +136,7 @@ def bans(
 ) -> None:
     """Print the identities that are banned."""
     with reporting(as_json):
-        with connect(world, data, url, token) as connection:
+        with _connect(world, data, url, token) as connection:
             reply = connection.bans()
         if as_json:
             show_document(reply)

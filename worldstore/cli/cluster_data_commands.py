@@ -10,14 +10,17 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from worldstore.cli import history_views, inputs, views
+from worldstore.cli.cluster_access import caller_of
 from worldstore.cli.connecting import given_token
 from worldstore.cli.opening import data_folder
 from worldstore.cli.options import AsJson, DataFolder, Token, WorldFolder
-from worldstore.cli.reporting import reporting
+from worldstore.cli.reporting import reporting, world_prints_to_stderr
 from worldstore.cli.terminal import show, show_document, show_json, warn
 from worldstore.cluster import data_replies
-from worldstore.engine.caller import ADMIN_CALLER, Caller
+from worldstore.declare.roles import BACKUP
+from worldstore.engine.caller import Caller
 from worldstore.world.cluster_data import ClusterData
+from worldstore.world.gateway import check_admin
 
 commands = typer.Typer()
 snapshot = typer.Typer(
@@ -29,14 +32,15 @@ Name = Annotated[str, Argument(metavar="NAME")]
 
 
 @contextmanager
-def _reaching(world: Path | None, data: Path | None) -> Iterator[ClusterData]:
+def _reaching(world: Path | None, data: Path | None, token: str | None) -> Iterator[tuple[ClusterData, Caller]]:
     from worldstore.cluster import control
 
-    with control.connect(data_folder(world, data)) as cluster:
+    root = data_folder(world, data)
+    with world_prints_to_stderr(), control.connect(root) as cluster:  # Ray prints its warnings to stdout.
         from worldstore.cluster.data_link import open_data
 
         with closing(open_data(cluster)) as opened:
-            yield opened
+            yield opened, caller_of(root, given_token(token), opened.config.oidc)
 
 
 @commands.command()
@@ -57,8 +61,8 @@ def sql(
     with reporting(as_json):
         statement = inputs.text(inputs.or_stdin(query))
         parameters = inputs.query_parameters(statement, param or [])
-        with _reaching(world, data) as cluster:
-            found = cluster.sql(statement, parameters, _caller(cluster, data_folder(world, data), given_token(token)))
+        with _reaching(world, data, token) as (cluster, caller):
+            found = cluster.sql(statement, parameters, caller)
         if as_json or csv:
             show_document(found.to_csv() if csv else found.to_json())
         else:
@@ -66,26 +70,14 @@ def sql(
             show(f"Read at {_transactions(found.regions)}." if found.regions else "No region was read.", style="dim")
 
 
-def _caller(cluster: ClusterData, root: Path, token: str | None) -> Caller:
-    from worldstore.server.failures import KeysPending
-    from worldstore.server.tokens import Tokens
-    from worldstore.storage.files import Files
-
-    if token is None:
-        return ADMIN_CALLER
-    tokens, sent = Tokens(Files(), root, issuers=cluster.config.oidc), token.encode(errors="replace")
-    try:
-        return tokens.caller(sent)
-    except KeysPending as pending:
-        pending.fetched.result()
-        return tokens.caller(sent, fetch=False)
-
-
 @snapshot.command("create")
-def create_snapshot(name: Name, world: WorldFolder = None, data: DataFolder = None, as_json: AsJson = False) -> None:
+def create_snapshot(
+    name: Name, world: WorldFolder = None, data: DataFolder = None, token: Token = None, as_json: AsJson = False
+) -> None:
     """Keep one state of all regions under a name. Calls go on, and deliveries wait."""
     with reporting(as_json):
-        with _reaching(world, data) as cluster:
+        with _reaching(world, data, token) as (cluster, caller):
+            check_admin(caller, "take a snapshot", BACKUP)
             taken = cluster.snapshot(inputs.text(name))
         if as_json:
             show_json(data_replies.snapshot_to_json(taken))
@@ -95,10 +87,13 @@ def create_snapshot(name: Name, world: WorldFolder = None, data: DataFolder = No
 
 
 @snapshot.command("list")
-def list_snapshots(world: WorldFolder = None, data: DataFolder = None, as_json: AsJson = False) -> None:
+def list_snapshots(
+    world: WorldFolder = None, data: DataFolder = None, token: Token = None, as_json: AsJson = False
+) -> None:
     """Print the cluster's snapshots, oldest first."""
     with reporting(as_json):
-        with _reaching(world, data) as cluster:
+        with _reaching(world, data, token) as (cluster, caller):
+            check_admin(caller, "list the snapshots", BACKUP)
             listed = data_replies.snapshots_to_json(cluster)
         if as_json:
             show_json(listed)
@@ -118,19 +113,25 @@ def warn_of_restore(name: str | None) -> None:
 
 
 @snapshot.command("delete")
-def delete_snapshot(name: Name, world: WorldFolder = None, data: DataFolder = None, as_json: AsJson = False) -> None:
+def delete_snapshot(
+    name: Name, world: WorldFolder = None, data: DataFolder = None, token: Token = None, as_json: AsJson = False
+) -> None:
     """Delete a snapshot, and its file in each region."""
     with reporting(as_json):
-        with _reaching(world, data) as cluster:
+        with _reaching(world, data, token) as (cluster, caller):
+            check_admin(caller, "delete a snapshot")
             cluster.delete_snapshot(inputs.text(name))
         show_json({"deleted": name}) if as_json else show(f"Deleted the snapshot {name}.")
 
 
 @commands.command()
-def restore(name: Name, world: WorldFolder = None, data: DataFolder = None, as_json: AsJson = False) -> None:
+def restore(
+    name: Name, world: WorldFolder = None, data: DataFolder = None, token: Token = None, as_json: AsJson = False
+) -> None:
     """Put every region back to a snapshot, or finish a restore that was cut short."""
     with reporting(as_json):
-        with _reaching(world, data) as cluster:
+        with _reaching(world, data, token) as (cluster, caller):
+            check_admin(caller, "restore the cluster")
             restored = cluster.restore(inputs.text(name))
         if as_json:
             show_json(data_replies.restored_to_json(restored))
@@ -148,11 +149,13 @@ def export(
     target: Annotated[str, Argument(metavar="DIR", help="A folder that every node reaches, or a URI.")],
     world: WorldFolder = None,
     data: DataFolder = None,
+    token: Token = None,
     as_json: AsJson = False,
 ) -> None:
     """Write every region as Parquet, under region=N, or bring that up to date."""
     with reporting(as_json):
-        with _reaching(world, data) as cluster:
+        with _reaching(world, data, token) as (cluster, caller):
+            check_admin(caller, "export the cluster", BACKUP)
             exported = data_replies.exported_to_json(cluster.export(target))
         if as_json:
             show_json(exported)

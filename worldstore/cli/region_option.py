@@ -14,7 +14,7 @@ from worldstore.cli.reporting import reporting
 from worldstore.errors import NotFound, quote
 from worldstore.storage import takeover
 
-_WITHOUT = {"serve", "validate", "explain", "generate", "cluster"}
+_WITHOUT = {"serve", "validate", "explain", "generate", "cluster", "token", "ban", "unban", "bans"}
 """They open no data, or all of it."""
 
 

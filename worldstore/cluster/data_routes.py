@@ -59,7 +59,7 @@ class DataRoutes:
         _check_route(request, {SQL_PATH: ("POST",)}, request.scope["path"])
         check_may_read(caller, self._app.config.limits)
         media_type = sql_route.choose_format(request)
-        body = await self._app.bodies.read(request.receive)
+        body = await self._body(request)
 
         def run() -> Response:
             fields = sql_route.read_query(request, body)
@@ -92,7 +92,7 @@ class DataRoutes:
             check_admin(caller, "delete a snapshot")
             await self._run_long(lambda: data.delete_snapshot(name))
             return json_response({"deleted": name})
-        body = decode_json(await self._app.bodies.read(request.receive))
+        body = decode_json(await self._body(request))
         if path == RESTORE:
             check_admin(caller, "restore the cluster")
             name = check_fields(body, {"snapshot": (str,)}, "snapshot")["snapshot"]
@@ -122,6 +122,11 @@ class DataRoutes:
                 self._running.release()
 
         return await self._pool.run(run)
+
+    async def _body(self, request: Request) -> bytes:
+        body = await self._app.bodies.read(request.receive)
+        await self._caller(request)  # A ban or a revocation may have come while it was arriving.
+        return body
 
     async def _caller(self, request: Request) -> Caller:
         caller, tokens = ANONYMOUS, self._tokens

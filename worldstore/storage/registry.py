@@ -176,8 +176,11 @@ class Registry:
         return token
 
     def find(self, secret: bytes) -> ServiceToken:
-        """It may have been revoked."""
-        if (token := self._contents.tokens.get(_hash(secret))) is None:
+        """It may have been revoked. One that another process has only just made is found too."""
+        if (key := _hash(secret)) not in self._contents.tokens and self._is_shared:
+            with suppress(Error):
+                self.refresh()
+        if (token := self._contents.tokens.get(key)) is None:
             raise Unauthorized("invalid_token", "The token is not one of this world's.")
         return token
 

@@ -1,12 +1,12 @@
 """`world.tokens` and `world.bans`. Each method gives what its route does, once the change is durable."""
 
+from collections.abc import Callable
 from typing import Any
 
 from worldstore.declare.identity import ADMIN, TOKEN_NAME_PATTERN, Identity, token_name
 from worldstore.declare.json_form import time_to_json
 from worldstore.declare.module import Module
 from worldstore.declare.roles import BUILTIN_ROLES
-from worldstore.engine.engine import Engine
 from worldstore.errors import InvalidArguments, quote, suggest
 from worldstore.storage.registry import Ban, Registry, ServiceToken
 
@@ -23,19 +23,25 @@ def check_role(module: Module, role: Any) -> str:
 
 
 class _Desk:
-    def __init__(self, engine: Engine, registry: Registry) -> None:
-        self._engine, self._kept = engine, registry
+    def __init__(self, registry: Registry, check_usable: Callable[[], object] = lambda: None) -> None:
+        self._kept, self._check_usable = registry, check_usable
 
     @property
     def _registry(self) -> Registry:
-        self._engine.check_usable()
+        self._check_usable()
         return self._kept
 
 
 class ServiceTokens(_Desk):
+    def __init__(
+        self, registry: Registry, module: Callable[[], Module], check_usable: Callable[[], object] = lambda: None
+    ) -> None:
+        super().__init__(registry, check_usable)
+        self._module = module
+
     def create(self, name: str, role: str) -> dict[str, Any]:
         """Its `token` is the secret, which is never shown again."""
-        role = check_role(self._engine.module, role)
+        role = check_role(self._module(), role)
         token, secret = self._registry.create(check_token_name(name), role)
         return {**_token_to_json(token), "token": secret}
 

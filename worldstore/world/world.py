@@ -121,11 +121,11 @@ class World(Access, AdminReader):
 
     @property
     def tokens(self) -> ServiceTokens:
-        return ServiceTokens(self._engine, self._runtime.registry)
+        return ServiceTokens(self._runtime.registry, lambda: self._engine.module, self._engine.check_usable)
 
     @property
     def bans(self) -> Bans:
-        return Bans(self._engine, self._runtime.registry)
+        return Bans(self._runtime.registry, self._engine.check_usable)
 
     @contextmanager
     def connect(self, identity: str) -> Iterator[Access]:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 import httpx
 import msgspec
@@ -18,8 +18,8 @@ from worldstore.cluster.gateway.routing import Answer, Router
 from worldstore.cluster.gateway.upstream import Errand, Upstream
 from worldstore.declare.config import Config
 from worldstore.engine.caller import ANONYMOUS
-from worldstore.errors import Busy, Error, InvalidArguments, NotFound
-from worldstore.server import whereabouts
+from worldstore.errors import Busy, Error, Forbidden, InvalidArguments, NotFound, Unauthorized
+from worldstore.server import proxies, whereabouts
 from worldstore.server.bodies import Bodies
 from worldstore.server.console.pages import is_console
 from worldstore.server.failures import RegionDown, ShuttingDown, WrongMethod, as_error, error_to_json
@@ -35,8 +35,8 @@ REGION_HEADER = "worldstore-region"
 
 Handler = Callable[[Request], Awaitable[Response]]
 
-_IN_REGION = re.compile(r"/regions/([^/]*)(/.*)", re.DOTALL)
-_ENTITY = re.compile(r"/v1/entities/([0-9]{1,19})(/history)?")
+_IN_REGION = re.compile(rb"/regions/([^/]*)(/.*)", re.DOTALL)
+_ENTITY = re.compile(r"/v1/entities/([0-9]{1,40})(/history)?")
 _REGIONS_OWN = (
     "/v1/sql",
     "/v1/events",
@@ -48,6 +48,7 @@ _REGIONS_OWN = (
     "/metrics",
 )
 """One region's answer to these must not be taken for the cluster's."""
+_ADMINS_ONLY = b"/v1/tokens"
 _PASSED_ON = (b"authorization", b"content-type", b"accept", b"idempotency-key", b"if-none-match")
 _NOT_PASSED_BACK = (b"connection", b"date", b"keep-alive", b"transfer-encoding")
 
@@ -110,10 +111,10 @@ class GatewayApp:
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, raw_path, given = scope["path"], scope["raw_path"], read_query(scope["query_string"])
-        if found := _IN_REGION.fullmatch(path):
+        if found := _IN_REGION.fullmatch(raw_path):
             if "region" in given:
                 raise InvalidArguments("invalid_place", "Both the path and the query name a region.")
-            given["region"], path, raw_path = found[1], found[2], b"/" + raw_path.split(b"/", 3)[-1]
+            given["region"], path, raw_path = unquote(found[1]), unquote(found[2]), found[2]
         if path == LIVE_PATH or is_console(path):
             hint = f"GET {LOCATE_PATH} gives the URL of your player's region, and {REGIONS_PATH} those of all."
             raise AskARegion("ask_a_region", "Live connections and the console are each region's own.", hint)
@@ -129,6 +130,8 @@ class GatewayApp:
             await (await handler(Request(scope, receive)))(scope, receive, send)
             return
         headers = [header for header in scope["headers"] if header[0] in _PASSED_ON]
+        if address := (scope.get("client") or ("",))[0]:
+            headers.append((proxies.HEADER.encode(), address.encode()))
         errand = Errand(scope["method"], raw_path, headers=headers, body=await self.bodies.read(receive))
         if path in (REGIONS_PATH, LOCATE_PATH):
             await _reply(scope, send, await self._describe(path, given, errand))
@@ -137,12 +140,23 @@ class GatewayApp:
             await _reply(scope, send, report, 200 if report["ok"] else RegionDown.status)
         else:
             if path == "/v1/identity":
-                self._rates.admit_identity(ANONYMOUS, (scope.get("client") or ("",))[0])
+                await self._admit_identity(errand, address)
             async with await self._route(path, given, errand) as (region, response):
                 await _send_head(send, response, [(REGION_HEADER.encode(), b"%d" % region)], f"/regions/{region}")
                 async for part in response.aiter_raw():
                     await send({"type": "http.response.body", "body": part, "more_body": True})
                 await send({"type": "http.response.body"})
+
+    async def _admit_identity(self, errand: Errand, address: str) -> None:
+        try:
+            self._rates.admit_identity(ANONYMOUS, address)
+        except Error:
+            if b"authorization" not in dict(errand.headers):
+                raise
+            # The admin is exempt, and only a region can tell who that is.
+            async with self._router.to_any(Errand("HEAD", _ADMINS_ONLY, b"", errand.headers)) as (_, response):
+                if not response.is_success:
+                    raise
 
     async def _route(self, path: str, given: dict[str, str], errand: Errand) -> AbstractAsyncContextManager[Answer]:
         config, router = self.config, self._router
@@ -200,6 +214,8 @@ class GatewayApp:
         async def of(region: int) -> dict[str, Any]:
             try:
                 async with asyncio.timeout(HEALTH_SECONDS), self._upstream.ask(region, asked) as response:
+                    if response.status_code in (Unauthorized.status, Forbidden.status):
+                        await _read(response)  # It is the token that is refused, and the region is well.
                     return {"id": region, "ok": False, **msgspec.json.decode(await response.aread(), type=dict)}
             except Error as error:
                 failure = error

@@ -56,10 +56,11 @@ class Upstream:
                 target = base.raw_path.rstrip(b"/") + errand.path + (b"?" + errand.query if errand.query else b"")
                 request = httpx.Request(
                     errand.method,
-                    base.copy_with(raw_path=target),
+                    base,
                     headers=errand.headers,
                     content=errand.body,
-                    extensions=self._timeout,
+                    # In a URL, httpx would resolve `..`, and the region would see another route than we did.
+                    extensions={**self._timeout, "target": target},
                 )
                 async with aclosing(await transport.handle_async_request(request)) as response:
                     yield response
