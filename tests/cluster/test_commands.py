@@ -4,13 +4,14 @@ import json
 import os
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import httpx
 import pytest
 
 import worldstore as ws
-from tests.cli.running import PROGRAM, run, run_process
+from tests.cli.running import PROGRAM, environment, run, run_process
 from tests.cluster.faults import has_exited
 from tests.cluster.worlds import eventually, write_caravans
 from worldstore.cluster import local_ray
@@ -70,6 +71,36 @@ def test_up_forgets_a_local_ray_that_has_gone_and_ends_the_one_it_started_if_a_r
     done = run_process([*PROGRAM, "cluster", "up", "--port", "0"], world)
     assert done.status == 1 and "ZeroDivisionError" in done.err
     assert local_ray.find(data) is None and read_note(data) is None
+
+
+def test_ctrl_c_during_up_ends_what_it_started(world, isolated):
+    (world / "world.toml").write_text("")
+    began, go_on = world / "began", world / "go on"
+    (world / "reducers/start.py").write_text(
+        "import pathlib, time\nimport worldstore as ws\n\n@ws.on_init\ndef start(tx):\n"
+        f"    pathlib.Path({str(began)!r}).touch()\n"
+        f"    while not pathlib.Path({str(go_on)!r}).exists():\n        time.sleep(0.05)\n"
+    )
+    command = [*PROGRAM, "cluster", "up", "--port", "0"]
+    with subprocess.Popen(command, cwd=world, env=environment()) as up:
+        try:
+            eventually(began.exists)
+            started = descendants(local_ray.find(world / "data").pid)
+            up.send_signal(signal.SIGINT)
+            go_on.touch()
+            assert up.wait(90) == 130
+            assert read_note(world / "data") is None
+            eventually(lambda: all(map(has_exited, started)), 20)
+        finally:
+            up.kill()
+            local_ray.stop(world / "data")
+
+
+def test_a_keeper_that_is_killed_leaves_nothing_of_its_ray(tmp_path, isolated):
+    local_ray.start(tmp_path)
+    started = descendants(local_ray.find(tmp_path).pid)
+    os.kill(started[0], signal.SIGKILL)
+    assert len(started) > 3 and eventually(lambda: all(map(has_exited, started)), 20)
 
 
 def refusal(world, *words):

@@ -1,9 +1,12 @@
 import json
+import os
 import random
 import runpy
+import signal
 import threading
 from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import pytest
@@ -95,23 +98,23 @@ def test_the_commands_and_the_gateways_routes(cluster, tmp_path):
 
 
 def test_snapshots_and_restores_under_traffic_and_a_kill(cluster, data):
-    import ray
-
     traders = [int(call(cluster, region, "recruit")) for region in cluster.regions for _ in range(4)]
     carry, killed = data._ask, []
 
     def kill_during_the_restore(requests):
         if requests.get(2) and requests[2].method == "restore" and not killed:
+            # Frozen first, so that it dies with the request unanswered, however soon it restarts.
             killed.append(pid := cluster.call(2, "status")["pid"])
-            ray.kill(cluster.actor(2), no_restart=False)
+            os.kill(pid, signal.SIGSTOP)
+            answer = cluster.answer
 
-            def is_gone():
-                try:
-                    return cluster.call(2, "status")["pid"] != pid
-                except ws.Busy:
-                    return True
+            def kill_and_wait(region, *rest):
+                if region == 2 and threading.current_thread() is threading.main_thread():  # Not the traffic.
+                    os.kill(pid, signal.SIGKILL)
+                return answer(region, *rest)
 
-            eventually(is_gone)
+            with patch.object(cluster, "answer", kill_and_wait):
+                return carry(requests)
         return carry(requests)
 
     with traffic(cluster, traders) as moves:

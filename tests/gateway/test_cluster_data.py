@@ -53,6 +53,11 @@ def test_the_sql_command_takes_a_gateway(land, form):
     assert (done.status, "103" in done.out) == (0, True), done.err
 
 
+def test_the_subscribe_command_says_that_it_shows_one_region(land):
+    done = run("subscribe", "select * from purse", "--count", 0, "--url", land.url)
+    assert (done.status, "only the rows of region 0" in done.err) == (0, True), done.err
+
+
 def test_a_query_is_its_callers_and_a_ban_holds_at_once(land):
     made = land.post("/v1/identity", token="").json()
     assert land.post("/v1/sql", {"sql": "from note"}).status_code == 200

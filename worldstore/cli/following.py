@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from worldstore.cli.terminal import show, show_json
+from worldstore.cli.terminal import show, show_json, warn
 from worldstore.cli.views import counted, show_table
 from worldstore.client import Change, Subscription
 from worldstore.client.async_client import RECONNECT_SECONDS, TIMEOUT_SECONDS
@@ -30,6 +30,8 @@ async def _follow(routes: Routes, request: dict[str, Any], count: int | None, as
     link = Link(routes, protocol, None, TIMEOUT_SECONDS, RECONNECT_SECONDS)
     await link.open()
     try:
+        if link.atlas.has_gateway:
+            warn(f"note: These are only the rows of region {link.atlas.region}. For another, add /regions/N to --url.")
         printer = _Printer(protocol, count, as_json)
         await printer.until_done(link, await link.subscribe(request, started=printer.start))
     finally:

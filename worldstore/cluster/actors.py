@@ -1,8 +1,9 @@
 """Starting, looking at and ending all the actors of a cluster. Ray must be connected."""
 
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -21,6 +22,9 @@ START_SECONDS = 600.0
 STOP_SECONDS = 120.0
 LOOK_SECONDS = 5.0
 RETRY_SECONDS = 0.1
+
+_worker = threading.local()
+"""In a thread of `_each`, its `abandoned` is set once nobody waits for the result."""
 
 
 def start(plan: Plan, admin_token: str | None) -> list[str]:
@@ -61,14 +65,22 @@ def _starters(plan: Plan, admin_token: str | None) -> dict[str, Callable[[], obj
 
 def _each(plan: Plan, names: list[str], work: Callable[[Plan, str], Any]) -> dict[str, Any]:
     """At the same time, so that those that do not answer cost one wait in all."""
-    pool = ThreadPoolExecutor(len(names) or 1)
-    try:
-        return dict(zip(names, pool.map(partial(work, plan), names), strict=True))
-    finally:
-        pool.shutdown(wait=False)
+    abandoned = threading.Event()
+    # No thread may outlast this: Ray ends the whole process if one uses it after its shutdown.
+    with ThreadPoolExecutor(len(names) or 1, initializer=lambda: setattr(_worker, "abandoned", abandoned)) as pool:
+        try:
+            return dict(zip(names, pool.map(partial(work, plan), names), strict=True))
+        finally:
+            abandoned.set()
+
+
+def _check_wanted() -> None:
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError
 
 
 def _find(plan: Plan, name: str) -> Any:
+    _check_wanted()
     with suppress(ValueError):
         return ray.get_actor(name, plan.namespace)
 
@@ -78,7 +90,10 @@ def _call(plan: Plan, name: str, method: str, seconds: float) -> Any:
     deadline, label = time.monotonic() + seconds, name.replace("-", " ").capitalize()
     while (actor := _find(plan, name)) is not None:
         try:
-            return ray.get(getattr(actor, method).remote(), timeout=max(deadline - time.monotonic(), RETRY_SECONDS))
+            asked = getattr(actor, method).remote()
+            while not ray.wait([asked], timeout=RETRY_SECONDS)[0] and time.monotonic() < deadline:
+                _check_wanted()
+            return ray.get(asked, timeout=RETRY_SECONDS)
         except RayTaskError as failure:
             if isinstance(failure.cause, Error):
                 raise failure.cause from None

@@ -139,6 +139,8 @@ def _keep(root: Path) -> None:
     with filelock.FileLock(root / _LOCK_FILE, timeout=STOP_SECONDS):
         announce(None)
         os.chdir("/")
+        # Ray's agents outlive a keeper that is killed. This ends our process group once the pipe closes.
+        _sweeper = subprocess.Popen(["/bin/sh", "-c", f"read _; kill -s KILL -- -{os.getpid()}"], stdin=subprocess.PIPE)
         import ray
 
         signals: list[int] = []

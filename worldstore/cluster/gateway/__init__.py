@@ -1,4 +1,4 @@
-"""The gateway: one address for a whole cluster. It stores nothing, holds no secret, and knows nothing of Ray.
+"""The gateway: one address for a whole cluster. It stores nothing, and knows nothing of Ray.
 
 `GatewayApp` is the ASGI application, and `serve_gateway` runs one on a listening socket. Each region's server needs
 the same directory, as `services.gateway.border.directory`: without it, it refuses the calls that a gateway sends.
