@@ -95,12 +95,14 @@ class Study:
 def measure(workload: Workload, plan: Plan, folder: Path) -> Row:
     row = Row(workload, Measured(), [Measured() for _ in workload.peers])
     with ExitStack() as stack:
-        sides = [(stack.enter_context(workload.ours(folder)), row.ours.samples)]
+        sides = []
         for peer, measured in zip(workload.peers, row.peers, strict=True):
             try:
                 sides.append((stack.enter_context(peer.side(folder)), measured.samples))
             except PeerMissing as reason:
                 measured.not_measured = str(reason)
+        # Last: a peer may take minutes to install, and a server drops connections that are silent for so long.
+        sides.insert(0, (stack.enter_context(workload.ours(folder)), row.ours.samples))
         for run, _ in sides:
             run(plan.warm_up_seconds)
         for _ in range(plan.rounds):
