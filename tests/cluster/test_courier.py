@@ -15,10 +15,11 @@ from worldstore.world.region_folders import is_fenced, open_region
 class Road:
     def __init__(self, regions):
         self.regions, self.sent = regions, Counter()
-        self.held, self.losing = {}, set()
+        self.held, self.losing, self.sizes = {}, set(), []
 
     def __call__(self, delivery):
         self.sent[delivery.region] += 1
+        self.sizes.append(len(delivery.letters))
         answer = Future()
         if delivery.region in self.held:
             self.held[delivery.region].append(answer)
@@ -90,3 +91,14 @@ def test_a_fenced_region_still_has_metrics(tmp_path):
         before = courier.report()
         with open_region(module, tmp_path, 0, take_over=True):
             assert is_fenced(stale) and courier.report() == before and before[0]["backlog"] == 1
+
+
+def test_little_is_packed_for_a_region_that_takes_little(parts):
+    regions, road, _ = parts
+    regions[1]._runtime.post.hold_seconds = -1
+    texts = [str(number) for number in range(30)]
+    with regions[0].transaction() as tx:
+        for text in texts:
+            tx.send(1, caravans.note, {"text": text})
+    eventually(lambda: caravans.notes(regions[1]) == texts)
+    assert road.sizes[:3] == [30, 8, 8]

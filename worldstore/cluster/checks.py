@@ -30,7 +30,7 @@ def check_plan(plan: Plan) -> None:
     for name in Files().names(plan.root / takeover.REGIONS):
         if name.isdecimal() and int(name) not in plan.regions:
             hint = f"Its entities would be out of reach. List it again, or move {takeover.REGIONS}/{name} away."
-            raise UsageError("region_unlisted", f"{plan.root} has region {name}, which world.toml does not.", hint)
+            raise UsageError("unlisted_region", f"{plan.root} has region {name}, which world.toml does not.", hint)
 
 
 def check_unheld(plan: Plan) -> None:

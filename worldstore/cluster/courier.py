@@ -12,6 +12,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from worldstore.cluster.pace import Pace
 from worldstore.engine.quiet_log import QuietLog
 from worldstore.engine.regions.deliveries import Delivery, Receipt
 from worldstore.errors import Error, StorageFailed, printable
@@ -23,6 +24,8 @@ LATE_SECONDS = 5.0
 """A delivery with no answer is reported after this long. It is not sent again until it has failed."""
 LOOK_SECONDS = 1.0
 """The end of a pause rings no bell."""
+LULL_SECONDS = 0.005
+"""After a look at the outbox that found nothing new. Under load the bell rings for every letter."""
 STOP_POLL_SECONDS = 0.1
 
 Carry = Callable[[Delivery], "Future[Receipt]"]
@@ -86,14 +89,16 @@ class Courier(Collector):
             except Error as error:
                 self._log.write(logging.WARNING, "outbox", f"Cannot read the outbox: {error}", None)
                 waiting = []
-            for region in waiting:
-                if (lane := self._lanes.get(region)) is None:
-                    continue
+            lanes = {region: self._lanes[region] for region in waiting if region in self._lanes}
+            is_known = bool(lanes) and all(lane.wanted.is_set() for lane in lanes.values())
+            for region, lane in lanes.items():
                 lane.wanted.set()
                 if lane.thread is None:
                     name = f"worldstore-courier-{region}"
                     lane.thread = threading.Thread(target=self._serve, args=(region, lane), name=name, daemon=True)
                     lane.thread.start()
+            if is_known:
+                self._stopping.wait(LULL_SECONDS)
             self._engine.post_bell.wait(LOOK_SECONDS)
 
     def _serve(self, region: int, lane: "_Lane") -> None:
@@ -115,7 +120,7 @@ class Courier(Collector):
 
     def _deliver(self, region: int, lane: "_Lane") -> bool:
         """Gives whether there may be more."""
-        if (delivery := self._post.collect(region)) is None:
+        if (delivery := self._post.collect(region, lane.pace.letters)) is None:
             lane.error = None
             return False
         sent, answer = time.monotonic(), self._carry(delivery)
@@ -124,14 +129,17 @@ class Courier(Collector):
                 return False
             if (waited := time.monotonic() - sent) > LATE_SECONDS:
                 lane.error = f"no_answer: Region {region} has not answered for {waited:.0f} s."
-        lane.delivered += self._post.settle(answer.result())
-        lane.error = None
+        taken = self._post.settle(answer.result())
+        lane.delivered, lane.error = lane.delivered + taken, None
+        lane.pace.note(len(delivery.letters), taken, time.monotonic() - sent)
+        if lane.wanted.is_set():  # More was posted meanwhile.
+            self._stopping.wait(lane.pace.rest_seconds)
         return True
 
 
 class _Lane:
     def __init__(self, error: str | None = None) -> None:
-        self.wanted = threading.Event()
+        self.wanted, self.pace = threading.Event(), Pace()
         self.thread: threading.Thread | None = None
         self.delivered = self.failures = 0
         self.error = error

@@ -28,7 +28,7 @@ _DEFAULTS = {
 
 
 def require_ray() -> None:
-    if missing := [name for name in ("ray", "sqlglot") if importlib.util.find_spec(name) is None]:
+    if missing := [name for name in ("ray", "aiohttp", "sqlglot") if importlib.util.find_spec(name) is None]:
         hint = "Install it: pip install 'worldstore[cluster]'"
         raise UsageError("missing_extra", f"A cluster needs {' and '.join(missing)}, which this Python lacks.", hint)
     os.environ |= {**_DEFAULTS, **os.environ, "RAY_USAGE_STATS_ENABLED": "0"}

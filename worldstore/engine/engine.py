@@ -346,9 +346,12 @@ class Engine:
                 self._end(work)
 
     @contextmanager
-    def reading(self) -> Iterator[State]:
-        """The state between transactions. The writer waits meanwhile, so be brief, and then call `wait_durable`."""
-        fenced = not self._closed and self.log.is_fenced()  # before the lock, as it may have to ask a file server
+    def reading(self, *, nested: bool = False) -> Iterator[State]:
+        """The state between transactions. The writer waits meanwhile, so be brief, and then call `wait_durable`.
+
+        One that is `nested` in another relies on that one's look at the fence.
+        """
+        fenced = not (nested or self._closed) and self.log.is_fenced()  # before the lock, as it may ask a file server
         with self._lock:
             self._check_open()
             if fenced:
@@ -368,9 +371,9 @@ class Engine:
                 self._busy = False
 
     @contextmanager
-    def viewing(self) -> Iterator[WriteSet]:
+    def viewing(self, *, nested: bool = False) -> Iterator[WriteSet]:
         """`reading`, for code that reads as a transaction does."""
-        with self.reading():
+        with self.reading(nested=nested):
             self._end(self._work)
             self._work.caller = ADMIN_CALLER
             try:

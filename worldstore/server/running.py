@@ -63,7 +63,7 @@ def run_on(
             with _tuned_interpreter():
                 await server.serve([listener])
 
-    with asyncio.Runner(loop_factory=_new_loop) as runner:
+    with asyncio.Runner(loop_factory=new_loop) as runner:
         try:
             runner.run(main())
         finally:
@@ -186,7 +186,7 @@ def _signal_main_thread() -> None:
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
-def _new_loop() -> asyncio.AbstractEventLoop:
+def new_loop() -> asyncio.AbstractEventLoop:
     if sys.platform == "win32":
         return asyncio.new_event_loop()
     import uvloop

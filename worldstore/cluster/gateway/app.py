@@ -8,14 +8,13 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urlencode
 
-import httpx
 import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from worldstore.cluster.gateway.routing import Answer, Router
-from worldstore.cluster.gateway.upstream import Errand, Upstream
+from worldstore.cluster.gateway.upstream import Errand, Reply, Upstream
 from worldstore.declare.config import Config
 from worldstore.engine.caller import ANONYMOUS
 from worldstore.errors import Busy, Error, Forbidden, InvalidArguments, NotFound, Unauthorized
@@ -60,8 +59,8 @@ class AskARegion(Error):
 class _Refused(Exception):
     """A region's error, to a request that the gateway made on the way."""
 
-    def __init__(self, response: httpx.Response) -> None:
-        self.response = response
+    def __init__(self, response: Reply, body: bytes) -> None:
+        self.response, self.body = response, body
 
 
 class GatewayApp:
@@ -100,7 +99,7 @@ class GatewayApp:
             await self._answer(scope, receive, sending)
         except _Refused as refused:
             await _send_head(send, refused.response, [])
-            await send({"type": "http.response.body", "body": refused.response.content})
+            await send({"type": "http.response.body", "body": refused.body})
         except (Exception, asyncio.CancelledError) as cause:
             if begun:
                 raise  # which drops the connection, so that part of a reply is not taken for all of it
@@ -143,9 +142,10 @@ class GatewayApp:
                 await self._admit_identity(errand, address)
             async with await self._route(path, given, errand) as (region, response):
                 await _send_head(send, response, [(REGION_HEADER.encode(), b"%d" % region)], f"/regions/{region}")
-                async for part in response.aiter_raw():
-                    await send({"type": "http.response.body", "body": part, "more_body": True})
-                await send({"type": "http.response.body"})
+                more = True
+                while more:
+                    part, more = await response.read_part()
+                    await send({"type": "http.response.body", "body": part, "more_body": more})
 
     async def _admit_identity(self, errand: Errand, address: str) -> None:
         try:
@@ -190,7 +190,7 @@ class GatewayApp:
         query = b"" if place.target is None else urlencode({"entity": place.target}).encode()
         asked = Errand("GET", LOCATE_PATH.encode(), query, errand.headers)
         async with self._router.following(place, asked, is_call=False) as (region, response):
-            if response.status_code == NotFound.status and not must_exist:  # What was despawned has a history.
+            if response.status == NotFound.status and not must_exist:  # What was despawned has a history.
                 return region, None
             entity = (await _read(response))["entity"]
         return region, entity and int(entity)
@@ -214,9 +214,9 @@ class GatewayApp:
         async def of(region: int) -> dict[str, Any]:
             try:
                 async with asyncio.timeout(HEALTH_SECONDS), self._upstream.ask(region, asked) as response:
-                    if response.status_code in (Unauthorized.status, Forbidden.status):
+                    if response.status in (Unauthorized.status, Forbidden.status):
                         await _read(response)  # It is the token that is refused, and the region is well.
-                    return {"id": region, "ok": False, **msgspec.json.decode(await response.aread(), type=dict)}
+                    return {"id": region, "ok": False, **msgspec.json.decode(await response.read(), type=dict)}
             except Error as error:
                 failure = error
             except (TimeoutError, ValueError):
@@ -229,11 +229,11 @@ class GatewayApp:
         return {"ok": not failed, "regions": regions, **({"error": failed[0]} if failed else {})}
 
 
-async def _read(response: httpx.Response) -> Any:
-    await response.aread()
+async def _read(response: Reply) -> Any:
+    body = await response.read()
     if not response.is_success:
-        raise _Refused(response)
-    return msgspec.json.decode(response.content)
+        raise _Refused(response, body)
+    return msgspec.json.decode(body)
 
 
 async def _reply(scope: Scope, send: Send, value: Any, status: int = 200) -> None:
@@ -242,8 +242,8 @@ async def _reply(scope: Scope, send: Send, value: Any, status: int = 200) -> Non
     await send_json(send, status, encode_json(value))
 
 
-async def _send_head(send: Send, response: httpx.Response, more: list[tuple[bytes, bytes]], base: str = "") -> None:
+async def _send_head(send: Send, response: Reply, more: list[tuple[bytes, bytes]], base: str = "") -> None:
     """`base` is what leads from the gateway to the region's own paths."""
-    given = [(name.lower(), value) for name, value in response.headers.raw if name.lower() not in _NOT_PASSED_BACK]
+    given = [(name.lower(), value) for name, value in response.headers if name.lower() not in _NOT_PASSED_BACK]
     headers = [(name, base.encode() + value if name == b"location" else value) for name, value in given]
-    await send({"type": "http.response.start", "status": response.status_code, "headers": headers + more})
+    await send({"type": "http.response.start", "status": response.status, "headers": headers + more})

@@ -8,11 +8,10 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from urllib.parse import urlencode
 
-import httpx
 import msgspec
 
 from worldstore.client.trail import Trail
-from worldstore.cluster.gateway.upstream import Errand, Upstream
+from worldstore.cluster.gateway.upstream import Errand, Reply, Upstream
 from worldstore.declare.config import Config
 from worldstore.declare.marks import REGION_SHIFT
 from worldstore.errors import Moved
@@ -24,7 +23,7 @@ TRANSIT_SECONDS = 10.0
 """How long a request waits for entities that are between regions."""
 MAX_SIGHTINGS = 65_536
 
-Answer = tuple[int, httpx.Response]
+Answer = tuple[int, Reply]
 """With the region that gave it."""
 
 
@@ -70,12 +69,12 @@ class Router:
             asked = replace(errand, query=urlencode(trail.query()).encode()) if is_call else errand
             try:
                 async with self._upstream.ask(trail.region, asked) as response:
-                    if response.status_code != Moved.status:
+                    if response.status != Moved.status:
                         if name is not None and trail.target is not None and response.is_success:
                             self._remember(name, trail.region)
                         yield trail.region, response
                         return
-                    refusal = msgspec.json.decode(await response.aread())["error"]
+                    refusal = msgspec.json.decode(await response.read())["error"]
             except RegionDown:
                 if trail.region != start or start == first:
                     raise

@@ -16,6 +16,7 @@ from worldstore.server.connection import Connection
 from worldstore.server.listener import BACKLOG
 from worldstore.server.origins import with_cors
 from worldstore.server.proxies import behind_proxies
+from worldstore.server.running import new_loop
 
 
 def serve_gateway(
@@ -27,7 +28,8 @@ def serve_gateway(
         async with contextlib.aclosing(app):
             await _Server(app, stopping, on_ready).serve([listener])
 
-    asyncio.run(main())
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        runner.run(main())
 
 
 class _Server(uvicorn.Server):

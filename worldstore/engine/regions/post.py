@@ -54,10 +54,10 @@ class Post:
             lanes = [region for region in _lanes(work) if not _is_local(work, region)]
             return {id: sum(1 for _ in islice(outbox.queue(work, str(id)), MAX_COUNTED)) for id in lanes}
 
-    def collect(self, region: int) -> Delivery | None:
+    def collect(self, region: int, most: int = MAX_LETTERS) -> Delivery | None:
         with self._engine.viewing() as work:
             letters, size = [], 0
-            for entry in _head(work, region) if not self._is_paused() else ():
+            for entry in _entries(work, _head(work, region)[:most]) if not self._is_paused() else ():
                 letters.append(_letter(work, entry))
                 if (size := size + len(letters[-1].body or "")) >= FULL_BYTES:
                     break
@@ -70,7 +70,7 @@ class Post:
         """Raises an `Error` if the sender should try again later."""
         engine = self._engine
         with engine.reading():
-            with engine.viewing() as work:
+            with engine.viewing(nested=True) as work:
                 peer = self._admit(work, delivery)
             until = time.monotonic() + self.hold_seconds
             for letter in (letter for letter in delivery.letters if letter.id > peer.applied):
@@ -84,7 +84,7 @@ class Post:
                     self._report(letter, delivery.source, error)
                 if time.monotonic() > until:
                     break
-            with engine.viewing() as work:
+            with engine.viewing(nested=True) as work:
                 peer, tx = peer_of(work, delivery.source), work.state.tx
         engine.wait_durable(tx)
         return Receipt(delivery.region, delivery.generation, peer.applied, peer.refused)
@@ -93,10 +93,10 @@ class Post:
         """Gives how many entries it ended. It does not wait for the disk: after a crash, they are delivered again."""
         engine = self._engine
         with engine.reading():
-            with engine.viewing() as work:
+            with engine.viewing(nested=True) as work:
                 if self._is_paused() or receipt.generation != generation_of(work):
                     return 0
-                entries = [entry for entry in _head(work, receipt.region) if entry.id <= receipt.applied]
+                entries = _entries(work, [id for id in _head(work, receipt.region) if id <= receipt.applied])
                 if receipt.applied > max([peer_of(work, receipt.region).acknowledged, *(e.id for e in entries)]):
                     raise _rewound(work.module.config.region, receipt.region)
             taken: list[Entry] = []
@@ -115,7 +115,7 @@ class Post:
         engine, count, until = self._engine, 0, time.monotonic() + self.hold_seconds
         with engine.reading():
             while count < MAX_LETTERS and (not count or time.monotonic() < until):
-                with engine.viewing() as work:
+                with engine.viewing(nested=True) as work:
                     lanes = [str(region) for region in _lanes(work) if _is_local(work, region)]
                     id = min((next(outbox.queue(work, lane))[1] for lane in lanes), default=None)
                     if id is None or (last_id is not None and id > last_id) or not (entry := outbox.read(work, id)):
@@ -191,8 +191,11 @@ def _is_local(work: WriteSet, region: int) -> bool:
     return not work.is_region or region == work.module.config.region
 
 
-def _head(work: WriteSet, region: int) -> list[Entry]:
-    ids = [id for _, id in islice(outbox.queue(work, str(region)), MAX_LETTERS)]
+def _head(work: WriteSet, region: int) -> list[int]:
+    return [id for _, id in islice(outbox.queue(work, str(region)), MAX_LETTERS)]
+
+
+def _entries(work: WriteSet, ids: Sequence[int]) -> list[Entry]:
     return [entry for id in ids if (entry := outbox.read(work, id))]
 
 
