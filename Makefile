@@ -11,6 +11,8 @@ PORT ?= 8000
 SECONDS := 60
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+# Tests import little of what these hold, and compile that as they go.
+INSTALL_TOOLS := $(subst --editable,--no-compile --editable,$(INSTALL))
 # Tests start hundreds of processes, and without bytecode each would compile the package again.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
@@ -57,13 +59,13 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/installed-test: pyproject.toml | $(BIN)/pip
-	$(INSTALL) '.[test]'
+	$(INSTALL_TOOLS) '.[test]'
 	@touch .venv/installed $@
 
 .venv/installed-cluster: pyproject.toml | $(BIN)/pip
-	$(INSTALL) '.[cluster,test]' 'ray[data]' 'fsspec[http]'
+	$(INSTALL_TOOLS) '.[cluster,test]' 'ray[data]' 'fsspec[http]'
 	@touch .venv/installed .venv/installed-test $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(INSTALL) '.[dev]'
+	$(INSTALL_TOOLS) '.[dev]'
 	@touch .venv/installed .venv/installed-test $@

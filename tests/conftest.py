@@ -3,6 +3,7 @@
 import gc
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 # Arrow's S3 client would otherwise ask the machine's metadata service, and not only the server that a test started.
@@ -33,3 +34,11 @@ def pytest_collection_finish():
     """The modules and the tests last to the end, so no collection need walk them."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_compaction_unasked():
+    """It commits and reads the log, a second after a world opens, so only on a busy machine would a test meet it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("worldstore.history.compaction_timer.LOOK_SECONDS", 3600)
+        yield

@@ -24,8 +24,11 @@ MIN_ROWS_AS_COLUMNS = 64
 
 _WITH_BEFORE = ("_entities", "_owners", "_parents")
 """Of the built-in tables. The others are only kept to be replayed, and some have large rows."""
-_OPERATIONS = pa.array([None, "insert", "delete", "update"], TEXT)
-"""By whether there is a row after, plus twice whether there was one before."""
+_OPERATIONS = (None, "insert", "delete", "update")
+"""By whether there is a row after, plus twice whether there was one before.
+
+Not an Arrow array: making the first imports pandas, where that is installed.
+"""
 
 
 class Recorder:
@@ -81,7 +84,7 @@ class Recorder:
         if fields:
             versions = self._struct(pool, 0)
             values = [versions.take(pa.array(places, mask=places < 0)) for places in (before, after)]
-        operations = _OPERATIONS.take(written + 2 * (before >= 0))
+        operations = pa.array(_OPERATIONS, TEXT).take(written + 2 * (before >= 0))
         self._add([pa.array(txs), pa.array(times, TIME), operations, pa.array(entities), *values])
 
     def _apply(self, entities: Array, existed: Array, places: Array, pool: list[Array]) -> None:
