@@ -1,10 +1,21 @@
 """Functions specialised for one table or reducer. They run several times faster than a loop over its fields."""
 
 import linecache
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 from types import CodeType
 from typing import Any
+from weakref import WeakKeyDictionary
+
+_sources: WeakKeyDictionary[object, dict[Hashable, str]] = WeakKeyDictionary()
+
+
+def source_of(schema: object, variant: Hashable, write: Callable[[], str]) -> str:
+    """What `write` gives, kept while `schema` lives. It may depend only on `schema` and `variant`."""
+    sources = _sources.setdefault(schema, {})
+    if variant not in sources:
+        sources[variant] = write()
+    return sources[variant]
 
 
 def compile_functions(label: str, source: str, scope: dict[str, Any]) -> dict[str, Any]:
@@ -23,6 +34,8 @@ def _compile(source: str, filename: str) -> CodeType:
 
 def _own_copy(code: CodeType) -> CodeType:
     """The interpreter tunes a code object to the globals that it runs with, so two worlds must not share one."""
+    if CodeType not in map(type, code.co_consts):
+        return code.replace()
     return code.replace(co_consts=tuple(_own_copy(c) if isinstance(c, CodeType) else c for c in code.co_consts))
 
 

@@ -25,6 +25,13 @@ _LEAVES: dict[str, t.Type] = {
 
 def reflected_table(table: StoredTable) -> TableSchema:
     """It has the columns and the key, and no index, space, constraint or default."""
+    return _table(msgspec.json.encode(table))
+
+
+@lru_cache(maxsize=1024)
+def _table(text: bytes) -> TableSchema:
+    """Cached, so that the code that is written for a schema is too."""
+    table = msgspec.json.decode(text, type=StoredTable)
     fields = tuple(t.Field(column.name, reflected_type(column.type)) for column in table.columns)
     names = [field.name for field in fields]
     return TableSchema(

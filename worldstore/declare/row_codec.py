@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from worldstore.declare import json_form, values
 from worldstore.declare import types as t
-from worldstore.declare.codegen import compile_functions, tuple_of
+from worldstore.declare.codegen import compile_functions, source_of, tuple_of
 from worldstore.declare.schema import CHUNK_BIAS, SPACE_COUNT, TableSchema
 from worldstore.declare.values import Convert, Mismatch, StaticKeys
 from worldstore.errors import Error, InvalidArguments, ReducerFailed, quote
@@ -35,7 +35,7 @@ class RowCodec:
         }
         self.scope |= {"Mismatch": Mismatch, "fail": self._fail, "unknown": self.position}
         self.scope |= {f"pack{at}": pack for at, pack in enumerate(self.packers)}
-        scope = compile_functions(f"{schema.name} rows", self._source(), dict(self.scope))
+        scope = compile_functions(f"{schema.name} rows", source_of(schema, "rows", self._source), dict(self.scope))
         self.pack, self.unpack, self.patch = scope["pack"], scope["unpack"], scope["patch"]
 
     @cached_property

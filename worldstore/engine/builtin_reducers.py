@@ -1,5 +1,6 @@
 """The admin's reducers, which every world has."""
 
+from functools import cache
 from typing import Any
 
 from worldstore.catalog.composition import check_complete
@@ -106,18 +107,23 @@ def _parse(tx: Transaction, component: str, fields: dict[str, Any]) -> Patch:
         raise InvalidArguments(mismatch.code, mismatch.describe(f"patch.{component}"), mismatch.hint) from None
 
 
-def builtin_reducers(module: Module) -> list[ReducerSchema]:
+def builtin_reducers(module: Module) -> tuple[ReducerSchema, ...]:
+    # Their arguments may hold components that have `history=False`.
+    secretive = any(table.kind == "component" and not table.history for table in module.tables)
+    return _schemas(module.has_models, secretive)
+
+
+@cache
+def _schemas(has_models: bool, secretive: bool) -> tuple[ReducerSchema, ...]:
     problems = Problems()
     functions: tuple[Any, ...] = (spawn, patch, despawn, copy, paste, export_player, import_player, cancel_schedule)
     functions += (retry_tasks, cancel_task)
-    if module.has_models:
+    if has_models:
         from worldstore.engine.placements.reducers import MODEL_REDUCERS
 
         functions += MODEL_REDUCERS
-    # Their arguments may hold components that have `history=False`.
-    secretive = any(table.kind == "component" and not table.history for table in module.tables)
     unlogged = (import_player, *((spawn, patch, paste) if secretive else ()))
     options = [{"name": f"world.{f.__name__}", "history": f not in unlogged} for f in functions]
-    schemas = [build_reducer(f, each, {}, problems) for f, each in zip(functions, options, strict=True)]
+    schemas = tuple(build_reducer(f, each, {}, problems) for f, each in zip(functions, options, strict=True))
     problems.raise_if_any()
     return schemas

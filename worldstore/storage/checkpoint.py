@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from worldstore.declare import arrow_form
 from worldstore.declare.arrow_form import Array
+from worldstore.declare.builtin import BUILTIN_TABLES
 from worldstore.declare.stored import StoredSchema
 from worldstore.errors import DamagedData
 from worldstore.storage import duckdb_file, envelope
@@ -38,6 +39,8 @@ _ROW_GROUP_ROWS = 122_880
 # The estimate counts every row that was ever put in, so it is never too low.
 _ROW_COUNTS = """select table_name, estimated_size from duckdb_tables()
     where database_name = current_database() and schema_name = 'main'"""
+_LEFT_OUT_IF_EMPTY = frozenset(table.name for table in BUILTIN_TABLES)
+"""Most are empty in most worlds, and defining them would be half the cost of a small world's checkpoint."""
 _MAX_DEFINITIONS = 4096
 _definitions: dict[tuple[tuple[str, pa.DataType], ...], str] = {}
 """The columns of a table in SQL, by their names and Arrow types."""
@@ -88,7 +91,7 @@ def scratch_database(files: Files, scratch: Path, info: CheckpointInfo, tables: 
             for rows in tables:
                 if len(rows):
                     _create(database, rows.schema.name, _stored_columns(rows))
-                else:
+                elif rows.schema.name not in _LEFT_OUT_IF_EMPTY:
                     _create_empty(database, rows)
         yield
     except BaseException:
@@ -109,7 +112,7 @@ def load_checkpoint(path: Path, empty_state: Callable[[CheckpointInfo], State]) 
         info = _read_info(database, path)
         state = empty_state(info)
         spilled_rows = 0
-        counts = dict(database.execute(_ROW_COUNTS).fetchall())
+        counts = dict.fromkeys(_LEFT_OUT_IF_EMPTY, 0) | dict(database.execute(_ROW_COUNTS).fetchall())
         for table in state.stored.values():
             if (count := counts.get(table.schema.name)) == 0:
                 continue
@@ -163,7 +166,7 @@ def _create(database: "duckdb.DuckDBPyConnection", name: str, rows: pa.Table) ->
 
 
 def _create_empty(database: "duckdb.DuckDBPyConnection", rows: PinnedRows) -> None:
-    """Most of a small world's tables are empty, and scanning one costs several times what defining it does."""
+    """Scanning an empty table costs several times what defining it does."""
     columns = tuple((column.name, arrow_form.arrow_type(column.type)) for column in rows.schema.stored_columns)
     if (definition := _definitions.get(columns)) is None:
         scan = database.from_arrow(_stored_columns(rows))

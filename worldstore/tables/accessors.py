@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from worldstore.declare import arrow_form
-from worldstore.declare.codegen import compile_functions, tuple_of
+from worldstore.declare.codegen import compile_functions, source_of, tuple_of
 from worldstore.declare.types import Cell
 from worldstore.tables.row_map import BLOCK_BITS, BLOCK_MASK, RowMap
 
@@ -82,35 +82,48 @@ Sieve = Mapping[int | None, Container[Cell]]
 
 def compile_accessors(table: "Table") -> dict[str, Any]:
     """The functions of `_SOURCE`, by name. Its `put` keeps up no index."""
-    scope, parts = _pieces(table)
-    source = _SOURCE.format(**parts, packing=table.codec.packing("    "))
-    return compile_functions(f"{table.schema.name} accessors", source, scope)
+
+    def write() -> str:
+        return _SOURCE.format(**_parts(table), packing=table.codec.packing("    "))
+
+    source = source_of(table.schema, ("accessors", table.pages.bits), write)
+    return compile_functions(f"{table.schema.name} accessors", source, _scope(table))
 
 
 def compile_differences(table: "Table", sieve: Sieve | None) -> Any:
     """Without a sieve, every change is caught."""
-    scope, parts = _pieces(table)
-    scope |= {f"sieve{field}": values for field, values in (sieve or {}).items()}
-    fields = [field for field in sieve or () if field is not None]
-    before = [f"before[{field}] in sieve{field}" for field in fields]
-    after = [f"cells is not None and cells[{field}] in sieve{field}" for field in fields]
-    after += ["True"] if sieve is None else ["key in sieveNone"] * (None in sieve)
-    tests = {"sift_before": " or ".join(before) or "False", "sift_after": " or ".join(after) or "False"}
-    source = _DIFFERENCES.format(**parts, **tests)
+
+    def write() -> str:
+        fields = [field for field in sieve or () if field is not None]
+        before = [f"before[{field}] in sieve{field}" for field in fields]
+        after = [f"cells is not None and cells[{field}] in sieve{field}" for field in fields]
+        after += ["True"] if sieve is None else ["key in sieveNone"] * (None in sieve)
+        tests = {"sift_before": " or ".join(before) or "False", "sift_after": " or ".join(after) or "False"}
+        return _DIFFERENCES.format(**_parts(table), **tests)
+
+    # Clients choose the sieves, so only the empty one, which every table starts with, is kept.
+    source = source_of(table.schema, ("differences", table.pages.bits, table.id), write) if sieve == {} else write()
+    scope = _scope(table) | {f"sieve{field}": values for field, values in (sieve or {}).items()}
     return compile_functions(f"{table.schema.name} differences", source, scope)["differences"]
 
 
-def _pieces(table: "Table") -> tuple[dict[str, Any], dict[str, Any]]:
-    """The globals of the compiled functions, and the text for the gaps in their source."""
-    schema, pages = table.schema, table.pages
-    columns = range(table.first_field, table.first_field + len(schema.fields))
+def _scope(table: "Table") -> dict[str, Any]:
+    """The globals of the compiled functions."""
+    pages = table.pages
     scope: dict[str, Any] = {"pages": pages.list, "writable": pages.writable, "put_slowly": table.put_and_index}
     scope |= {**table.codec.scope, "encode": msgspec.msgpack.encode}
     if isinstance(table.rows, RowMap):
-        scope |= {"row_map": table.rows, "start_of": table.rows.starts.get}
+        return scope | {"row_map": table.rows, "start_of": table.rows.starts.get}
+    return scope | {"row_of": table.rows.get}
+
+
+def _parts(table: "Table") -> dict[str, Any]:
+    """The text for the gaps in their source."""
+    schema, pages = table.schema, table.pages
+    columns = range(table.first_field, table.first_field + len(schema.fields))
+    if isinstance(table.rows, RowMap):
         locate = f"row_map.view[start_of(key >> {BLOCK_BITS}, 0) + (key & {BLOCK_MASK})]"
     else:
-        scope |= {"row_of": table.rows.get}
         locate = "row_of(key, -1)"
     parts: dict[str, Any] = {
         "bits": pages.bits,
@@ -127,4 +140,4 @@ def _pieces(table: "Table") -> tuple[dict[str, Any], dict[str, Any]]:
     cells = [f"v{column}[row]" for column in columns]
     construct = table.codec.constructor(cells)
     parts |= {"id": table.id, "locate": locate, "read": tuple_of(cells), "construct": construct, "write": write}
-    return scope, parts
+    return parts
