@@ -1,7 +1,7 @@
 # Every target sets up .venv first, with no more than it needs.
 #   make run [PORT=8000] [ARGS='--data saves/1']    serve the bundled world
 #   make test [ARGS='tests/sql -x']
-#   make test-slow                                  the long campaigns that `make test` leaves out
+#   make test-slow                                  the tests that take seconds each, which `make test` leaves out
 #   make test-cluster                               regions on Ray, in a network namespace with only loopback
 #   make soak [SECONDS=60] [SEED=1]                 run the crash simulator
 #   make lint

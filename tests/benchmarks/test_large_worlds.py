@@ -6,6 +6,8 @@ from benchmarks import crowd
 from benchmarks.measuring import BenchmarkFailed, Plan, measure
 from benchmarks.workloads import large_worlds
 
+pytestmark = pytest.mark.slow
+
 PLAN = Plan(rounds=1, round_seconds=0, warm_up_seconds=0)
 OPENING, MEMORY, SCALING = large_worlds.WORKLOADS
 needs_proc = pytest.mark.skipif(not crowd.STATUS.exists(), reason="Memory is read from /proc.")

@@ -5,6 +5,8 @@ import pytest
 from benchmarks.measuring import BenchmarkFailed, Plan, measure
 from benchmarks.workloads import calls_beside_work, spawning, sql_queries
 
+pytestmark = pytest.mark.slow
+
 PLAN = Plan(rounds=1, round_seconds=0.001, warm_up_seconds=0.001)
 WORKLOADS = {each.name: each for each in (*sql_queries.WORKLOADS, *calls_beside_work.WORKLOADS)}
 

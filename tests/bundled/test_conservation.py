@@ -11,6 +11,8 @@ import pytest
 import worldstore as ws
 from tests.bundled.belongings import kill, outfit, place
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("REALM_SEEDS", "1")))
 STEPS = 1000
 KIT = outfit(500, chain_mail=1, greatsword=1, shield=1, arrow=30)

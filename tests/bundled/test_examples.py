@@ -9,6 +9,8 @@ import pytest
 from tests.bundled.stage import ROOT
 from tests.server.process import WAIT_SECONDS, Server
 
+pytestmark = pytest.mark.slow
+
 QUERIES = (ROOT / "examples/analytics.sql").read_text().split(";\n")[:-1]
 
 
@@ -31,7 +33,6 @@ def played(tmp_path_factory):
         yield server, ended, rat
 
 
-@pytest.mark.slow
 def test_the_bot_walks_up_to_its_prey_kills_it_and_loots_it(played):
     server, ended, rat = played
     assert (ended.returncode, ended.stderr) == (0, "")

@@ -78,6 +78,7 @@ def state_of(world, entity):
         return "live" if tx.exists(entity) else "archived" if tx.is_archived(entity) else "gone"
 
 
+@pytest.mark.slow
 def test_a_walker_covers_thirty_feet_in_a_round_and_stops_there(world, stage):
     ann = stage.player()
     assert ann.call("move", x=24.0, z=32.0) == 40
@@ -311,6 +312,7 @@ def test_a_forgotten_region_is_archived_and_comes_back_without_its_corpses(world
     assert set(world.sql(corner)["entity_id"].to_pylist()) == before - {corpse}
 
 
+@pytest.mark.slow
 def test_near_the_memory_ceiling_the_wild_is_archived_early(world):
     (size,) = world.sql("select sum(bytes)::bigint from table_memory").column(0).to_pylist()
     with ws.World.memory(realm(limits={"memory_bytes": int(size * 1.1)}), clock=ws.ManualClock()) as tight:

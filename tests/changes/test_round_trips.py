@@ -124,6 +124,7 @@ def test_the_deepest_type(tmp_path):
         check(*build([(kind, [value])], tmp_path), tmp_path)
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 3)
 @given(st.data())
 def test_random_types_and_values(data):

@@ -8,6 +8,8 @@ import pytest
 
 from tests.cli.running import ROOT, SCRIPTS, run, run_process, serving
 
+pytestmark = pytest.mark.slow
+
 WEED = """Archetype(
     id: "game:weed",
     parent: "game:turnip",

@@ -8,6 +8,8 @@ import pytest
 
 from tests.cli.running import run, serving, started
 
+pytestmark = pytest.mark.slow
+
 SOW = ("call", "sow", '{"crop": "wheat"}')
 
 

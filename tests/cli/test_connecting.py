@@ -166,6 +166,7 @@ def test_what_is_not_an_address_is_refused(url):
     assert run("log", "--url", url, "--json").json["error"]["code"] == "invalid_url"
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_folder_opens_and_tells_of_its_repair(world, monkeypatch):
     with serving(world, WORLDSTORE_ADMIN_TOKEN="secret") as server:
         assert "secret" not in server.banner

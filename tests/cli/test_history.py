@@ -11,6 +11,8 @@ from tests.cli.running import make_world, run, serving
 from worldstore.cli import main
 from worldstore.cli.remote import Remote
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):

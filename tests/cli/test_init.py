@@ -8,6 +8,8 @@ import pytest
 from tests.cli.running import ROOT, run, run_process
 from worldstore.templates.copying import BUNDLED_WORLD
 
+pytestmark = pytest.mark.slow
+
 
 def contents(folder):
     files = (file for file in folder.rglob("*") if file.is_file() and "__pycache__" not in file.parts)

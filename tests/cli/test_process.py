@@ -9,7 +9,11 @@ import sys
 import time
 from importlib.metadata import version
 
+import pytest
+
 from tests.cli.running import PROGRAM, TIMEOUT_SECONDS, environment, run, run_process, started
+
+pytestmark = pytest.mark.slow
 
 WATCHED_START = """\
 import sys

@@ -12,6 +12,8 @@ import pytest
 
 from tests.cli.running import PROGRAM, ROOT, TIMEOUT_SECONDS, environment, run, run_process, serving
 
+pytestmark = pytest.mark.slow
+
 needs_curl = pytest.mark.skipif(shutil.which("curl") is None, reason="curl is not installed")
 
 AWKWARD_SCHEMA = """\

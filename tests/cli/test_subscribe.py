@@ -4,6 +4,8 @@ import json
 import signal
 import threading
 
+import pytest
+
 from tests.cli.running import run, started
 from worldstore.cli import following
 from worldstore.client import Client
@@ -11,6 +13,7 @@ from worldstore.client import Client
 AT = "from position where x = ?"
 
 
+@pytest.mark.slow
 def test_it_prints_the_rows_and_then_each_change_until_ctrl_c(server):
     first = run("call", "sow", '{"crop": "wheat", "x": 771}', "--world", server.world).out.strip()
     with started("subscribe", AT, "--param", 771, "--world", server.world) as process:

@@ -4,8 +4,11 @@ import itertools
 import threading
 
 import httpx
+import pytest
 
 from tests.cli.running import run, serving
+
+pytestmark = pytest.mark.slow
 
 COUNT = "import worldstore as ws\nfrom schema.farm import Plant\n\n@ws.reducer\ndef count(tx) -> int:\n    return %s\n"
 

@@ -12,6 +12,8 @@ from tests.client.watching import pay, raises, receipts, record
 from tests.server.process import Server, wait_until
 from worldstore.client import Client, calls
 
+pytestmark = pytest.mark.slow
+
 ONE = "from health where entity_id = ?"
 
 

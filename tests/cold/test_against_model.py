@@ -11,6 +11,8 @@ from tests.archetypes.zoo import Health, Links, Position
 from tests.cold.calls import BOAR
 from tests.history.village import kill
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass
 class Being:

@@ -103,6 +103,7 @@ def peak_bytes(function):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_records_never_fill_the_heap(tmp_path):
     query = "select count(components) + count(record) from archived_entities"
     with ws.World.open(ws.Module(Model), tmp_path) as world:

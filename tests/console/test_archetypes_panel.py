@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from tests.console.hostile import HOSTILE_TEXT
 from tests.server.process import Server
 
+pytestmark = pytest.mark.slow
+
 SCHEMA = """import worldstore as ws
 class Bite(ws.Record):
     depth: int = 1
@@ -72,7 +74,6 @@ def test_the_tree_works_by_keyboard(visit, den):
     expect(items).to_have_count(2)
 
 
-@pytest.mark.slow
 def test_an_unknown_archetype_is_an_error_with_a_hint(visit, den):
     expect(visit(den, "#/archetypes?id=game:wolff").locator("main .error")).to_contain_text("Did you mean 'game:wolf'?")
 

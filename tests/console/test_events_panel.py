@@ -3,6 +3,8 @@ from playwright.sync_api import expect
 
 from tests.console.hostile import HOSTILE_TEXT
 
+pytestmark = pytest.mark.slow
+
 
 def words(page):
     return page.locator(".event-pair .value")
@@ -20,7 +22,6 @@ def test_events_arrive_as_text_and_the_feed_is_bounded(visit, arena):
     expect(words(page)).to_have_text([str(n) for n in range(249, 49, -1)])
 
 
-@pytest.mark.slow
 def test_a_paused_feed_stands_still_and_then_catches_up(visit, arena):
     arena.call("shout", words="seen")
     page = visit(arena, "#/events")
@@ -33,7 +34,6 @@ def test_a_paused_feed_stands_still_and_then_catches_up(visit, arena):
     expect(words(page).first).to_have_text("held")
 
 
-@pytest.mark.slow
 def test_filters_find_older_events_and_private_ones_stay_hidden(visit, arena):
     page = visit(arena, "#/events")
     page.get_by_label("Tag").fill("greeting")

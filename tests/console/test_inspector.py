@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from tests.console.hostile import HOSTILE_TEXT
 from tests.console.meadow import EWE, LAMB, SPY, WOLF, call, serve_meadow
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def meadow(tmp_path_factory):
@@ -45,7 +47,6 @@ def test_values_update_live_as_text_with_what_differs_from_the_archetype(visit, 
     expect(page.get_by_text("It is gone")).to_be_visible()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("admin", [True, False])
 def test_links_go_both_ways_at_any_depth_and_obey_visibility(visit, meadow, admin):
     page = visit(meadow, f"#/map?entity={EWE}", admin=admin)
@@ -59,7 +60,6 @@ def test_links_go_both_ways_at_any_depth_and_obey_visibility(visit, meadow, admi
     expect(region(page, "Points to").locator(".links")).to_have_text([each.replace(WOLF, EWE) for each in hunts])
 
 
-@pytest.mark.slow
 def test_history_has_events_for_all_and_changes_for_the_admin(visit, meadow, sheep):
     call(meadow, "bite", victim=EWE, cry=sheep)
     call(meadow, "bite", victim=sheep, cry=HOSTILE_TEXT)
@@ -90,7 +90,6 @@ def test_a_patch_sends_only_what_was_edited_and_a_refusal_stays_in_the_dialog(vi
     assert components(meadow, sheep)["position"]["x"] == 0
 
 
-@pytest.mark.slow
 def test_components_are_added_and_removed(visit, meadow, sheep):
     page = visit(meadow, f"#/map?entity={sheep}")
     dialog = page.get_by_role("dialog")
@@ -139,13 +138,11 @@ def test_spawning_and_despawning(visit, meadow):
     expect(page.get_by_role("complementary")).to_be_hidden()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("id", "said"), [("99", "No such entity"), ("<b>", "An entity id is a whole number")])
 def test_a_wrong_id_is_explained(visit, meadow, id, said):
     expect(visit(meadow, f"#/map?entity={id}").get_by_role("complementary")).to_contain_text(said)
 
 
-@pytest.mark.slow
 def test_the_bundled_world_is_mapped_and_inspected(visit, realm):
     ((town,),) = realm.rows("select min(location) from exit")
     page = visit(realm, f"#/map?entity={town}")

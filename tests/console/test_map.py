@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from tests.console.meadow import EWE, LAMB, MOLE, SPY, WOLF, call
 from tests.server.process import wait_until
 
+pytestmark = pytest.mark.slow
+
 PIXEL = """([left, top]) => {
     const canvas = document.querySelector("canvas");
     return [...canvas.getContext("2d").getImageData(left, top, 1, 1).data];
@@ -82,7 +84,6 @@ def test_a_move_is_drawn_without_being_asked_for(visit, meadow):
     call(meadow, "world.patch", entity=WOLF, patch={"position": {"x": 0, "z": 0}})
 
 
-@pytest.mark.slow
 def test_dragging_pans_and_the_wheel_zooms_around_the_pointer(visit, meadow):
     page = open_map(visit, meadow)
     canvas(page).hover(position=place(page, 100, 50))
@@ -120,7 +121,6 @@ def test_it_works_by_keyboard(visit, meadow):
     expect(summary(page)).to_have_text("3 entities in view")
 
 
-@pytest.mark.slow
 def test_an_id_leads_to_its_space_and_its_spatial_component(visit, meadow):
     page = open_map(visit, meadow)
     page.get_by_label("Entity id").fill(MOLE)
@@ -134,7 +134,6 @@ def test_an_id_leads_to_its_space_and_its_spatial_component(visit, meadow):
     expect(page.locator(".legend-row")).to_have_text(["No archetype1"])
 
 
-@pytest.mark.slow
 def test_the_view_stays_where_it_was_after_signing_out(visit, meadow):
     page = open_map(visit, meadow)
     canvas(page).press("ArrowDown")
@@ -145,7 +144,6 @@ def test_the_view_stays_where_it_was_after_signing_out(visit, meadow):
     assert readout(page) == before != [0, 0]
 
 
-@pytest.mark.slow
 def test_each_click_on_a_pile_takes_the_next_entity(visit, meadow):
     pile = call(meadow, "world.spawn", archetype="game:sheep", at=[1, 0, 1], space=9, count=2)
     page = visit(meadow, f"#/map?entity={pile[0]}")
@@ -155,7 +153,6 @@ def test_each_click_on_a_pile_takes_the_next_entity(visit, meadow):
         expect_inspected(page, id)
 
 
-@pytest.mark.slow
 def test_in_a_pile_the_rarest_archetype_is_on_top_unless_another_is_inspected(visit, meadow):
     call(meadow, "world.spawn", archetype="game:sheep", at=[1, 0, 1], space=10)
     wolf, _ = call(meadow, "world.spawn", archetype="game:wolf", at=[1, 0, 1], space=10, count=2)
@@ -169,7 +166,6 @@ def test_in_a_pile_the_rarest_archetype_is_on_top_unless_another_is_inspected(vi
     wait_until(lambda: pixel(page, center) == sheep)
 
 
-@pytest.mark.slow
 def test_the_commonest_archetypes_of_a_space_get_hues_that_are_apart(visit, realm):
     call(realm, "spawn", monster="goblin", space=1)  # Its usual green is nearly a villager's.
     page = visit(realm)
@@ -181,7 +177,6 @@ def test_the_commonest_archetypes_of_a_space_get_hues_that_are_apart(visit, real
         assert len(hues) > 1 and min(high - low for low, high in pairwise([*hues, hues[0] + 360])) >= 20
 
 
-@pytest.mark.slow
 def test_a_crowd_is_shown_by_density_until_the_view_is_near_enough(visit, meadow):
     call(meadow, "flock", count=256 * 128, space=3)
     page = open_map(visit, meadow, admin=False)

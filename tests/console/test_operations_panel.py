@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.server.process import Server
 
+pytestmark = pytest.mark.slow
+
 
 def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
@@ -14,7 +16,6 @@ def figure(page, name):
     return region(page, name).locator("strong")
 
 
-@pytest.mark.slow
 def test_the_figures_follow_the_server(visit, arena):
     page = visit(arena, "#/operations")
     expect(figure(page, "Entities")).to_have_text(f"{arena.metric('worldstore_entities'):,.0f}")
@@ -44,7 +45,6 @@ def test_rates_and_quantiles(visit, arena):
     assert visit(arena, "#/operations").evaluate(script, scrapes) == [5, 0.0005, 0.002, 0.003, None, False, True]
 
 
-@pytest.mark.slow
 def test_the_public_gets_only_the_metrics(visit, arena):
     page = visit(arena, "#/operations", admin=False)
     expect(figure(page, "Entities")).to_have_text(re.compile(r"\d"))
@@ -88,7 +88,6 @@ def test_a_snapshot_is_made_restored_after_confirmation_and_deleted(visit, arena
     assert arena.admin.get("/v1/snapshots/calm").status_code == 404
 
 
-@pytest.mark.slow
 def test_a_failed_disk_is_shown_and_the_figures_and_the_feed_recover_after_a_restart(visit, tmp_path):
     with Server(tmp_path) as server:
         page, feed = visit(server, "#/operations"), visit(server, "#/events", alone=True)

@@ -6,6 +6,8 @@ from playwright.sync_api import Error, expect
 from tests.console.hostile import HOSTILE_TEXT
 from tests.console.meadow import EWE, SPY, WOLF, call, serve_meadow
 
+pytestmark = pytest.mark.slow
+
 TOO_WIDE = """() => [...document.querySelectorAll("html, .panel, .map-bar, .archetype-part .table-scroll, .figure p")]
     .filter((element) => element.scrollWidth > element.clientWidth)
     .map((element) => element.className || element.textContent)"""
@@ -45,7 +47,6 @@ def test_signing_out_takes_private_data_off_the_page(visit, meadow):
     assert page.evaluate("sessionStorage.length") == 0
 
 
-@pytest.mark.slow
 def test_a_wrong_token_is_refused_in_a_link_and_in_the_dialog(visit, meadow):
     page = visit(meadow, "#token=wrong", admin=False)
     expect(page.get_by_text("The link did not sign you in")).to_be_visible()
@@ -57,7 +58,6 @@ def test_a_wrong_token_is_refused_in_a_link_and_in_the_dialog(visit, meadow):
     expect(role(page)).to_have_text("Player")
 
 
-@pytest.mark.slow
 def test_it_says_when_the_server_is_lost_and_goes_on_when_it_is_back(visit, tmp_path):
     with serve_meadow(tmp_path) as server:
         page = visit(server, f"#/map?entity={EWE}")
@@ -78,7 +78,6 @@ def test_it_says_when_the_server_is_lost_and_goes_on_when_it_is_back(visit, tmp_
         expect(page.get_by_role("region", name="body")).to_contain_text("health9")
 
 
-@pytest.mark.slow
 def test_a_panel_first_opened_while_the_server_is_away_opens_when_it_is_back(visit, tmp_path):
     with serve_meadow(tmp_path) as server:
         page = visit(server, "#/events")
@@ -92,7 +91,6 @@ def test_a_panel_first_opened_while_the_server_is_away_opens_when_it_is_back(vis
         expect(page.get_by_text("3 entities in view")).to_be_visible()
 
 
-@pytest.mark.slow
 def test_a_server_that_is_back_with_another_past_replaces_what_was_shown(visit, tmp_path):
     """Both pasts end at the same transaction, and their events have the same number."""
     for past, count in (("sheep", 1), ("wolf", 2)):
@@ -111,7 +109,6 @@ def test_a_server_that_is_back_with_another_past_replaces_what_was_shown(visit, 
         expect(atlas.get_by_label("Space", exact=True)).to_contain_text("Space 0 · 5")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("width", [360, 900])
 def test_no_panel_is_wider_than_a_narrow_window(visit, meadow, width):
     call(meadow, "bite", victim=WOLF, cry="o" * 300)
@@ -129,7 +126,6 @@ def test_no_panel_is_wider_than_a_narrow_window(visit, meadow, width):
         assert page.evaluate(TOO_WIDE) == [], route
 
 
-@pytest.mark.slow
 def test_the_map_is_not_pushed_down_when_the_inspector_opens(visit, meadow):
     page = visit(meadow, width=1000)
     top = page.get_by_role("application").bounding_box()["y"]
@@ -150,7 +146,6 @@ def test_a_connection_that_goes_silent_counts_as_lost(visit, meadow):
     expect(page.get_by_role("alert")).to_contain_text("Lost the server")
 
 
-@pytest.mark.slow
 def test_keys_reach_the_panels_and_the_help(visit, meadow):
     page = visit(meadow, "#/nowhere")
     expect(page).to_have_title("Map · meadow")
@@ -166,7 +161,6 @@ def test_keys_reach_the_panels_and_the_help(visit, meadow):
     expect(page).to_have_url(f"{meadow.url}/#/map")
 
 
-@pytest.mark.slow
 def test_the_theme_follows_the_system_until_it_is_chosen(visit, meadow):
     page, dark, light = visit(meadow, color_scheme="dark"), "rgb(14, 17, 22)", "rgb(245, 246, 248)"
     expect(page.locator("body")).to_have_css("background-color", dark)

@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 from tests.console.hostile import HOSTILE_TEXT
 
+pytestmark = pytest.mark.slow
+
 
 def run(page, statement):
     page.get_by_role("textbox", name="Query").fill(statement)
@@ -57,7 +59,6 @@ def test_an_error_is_marked_at_its_place(visit, arena):
     expect(page.locator(".sql-problem, .sql-editor mark").locator("visible=true")).to_have_count(0)
 
 
-@pytest.mark.slow
 def test_only_the_selection_runs(visit, arena):
     page = visit(arena, "#/sql")
     page.get_by_role("textbox", name="Query").fill("select 1;\nselect 2")
@@ -82,7 +83,6 @@ def test_as_of_reads_the_past(visit, arena):
     expect(cells(page)).to_have_text(["7"])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("admin", [True, False])
 def test_the_schema_lists_what_the_caller_may_query(visit, arena, admin):
     page = visit(arena, "#/sql", admin=admin)
@@ -98,7 +98,6 @@ def test_the_schema_lists_what_the_caller_may_query(visit, arena, admin):
     expect(page.get_by_role("textbox", name="Query")).to_have_value("select balance")
 
 
-@pytest.mark.slow
 def test_every_word_that_duckdb_reserves_is_quoted(visit, arena):
     reserved = "select keyword_name from duckdb_keywords() where keyword_category in ('reserved', 'type_function')"
     with duckdb.connect() as connection:

@@ -122,6 +122,7 @@ class DurableHistories(Histories):
     durable = True
 
 
+@pytest.mark.slow
 def test_histories_in_memory():
     run_state_machine_as_test(
         Histories, settings=settings(max_examples=settings().max_examples // 2, stateful_step_count=15)

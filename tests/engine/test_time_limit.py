@@ -171,6 +171,7 @@ def test_a_reducer_at_a_debuggers_prompt_is_left_alone():
         assert count(world) == 1
 
 
+@pytest.mark.slow
 def test_the_exception_never_lands_outside_a_reducer(tmp_path):
     """Reducers end just as their alarm rings. One stray exception would escape, or stop the log."""
 

@@ -12,6 +12,8 @@ from worldstore.engine.caller import Caller
 from worldstore.spacetime.replies import described
 from worldstore.world.gateway import Gateway
 
+pytestmark = pytest.mark.slow
+
 SPLIT = """\
 import worldstore as ws
 

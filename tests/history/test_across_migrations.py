@@ -9,6 +9,8 @@ import worldstore as ws
 from tests.declare.building import declare
 from tests.storage.bank import killed
 
+pytestmark = pytest.mark.slow
+
 DROP_AND_RETYPE = """
 def migrate(m):
     m.set("vigour", "mood", "[mood]")

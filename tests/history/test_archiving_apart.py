@@ -15,6 +15,8 @@ from worldstore.history.export import Exporter
 from worldstore.storage.files import Files
 from worldstore.storage.segment import FOLDER
 
+pytestmark = pytest.mark.slow
+
 PAYMENTS = "select count(*) from purse_changes where operation = 'update'"
 
 

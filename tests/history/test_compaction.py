@@ -27,6 +27,8 @@ from tests.history.village import (
 from worldstore.history import compaction, compaction_timer
 from worldstore.history.archive import transcriber
 
+pytestmark = pytest.mark.slow
+
 
 def live_bytes(data):
     return sum(path.stat().st_size for name in ("log", "checkpoints", "bases") for path in data.glob(f"{name}/*"))

@@ -18,6 +18,8 @@ from tests.storage.disks import Disk, Fault
 from worldstore.history.export import Exporter, ledger
 from worldstore.storage.files import Files
 
+pytestmark = pytest.mark.slow
+
 VIEWS = ("transactions", "events", "purse_changes", "receipt_changes", "mint_changes", "entities_changes", "purse")
 
 
@@ -76,7 +78,6 @@ def test_it_is_incremental_across_compactions_restores_and_days(data, clock, tmp
     ]
 
 
-@pytest.mark.slow
 def test_a_crash_at_any_file_operation_exports_each_row_once(world, data, clock, tmp_path):
     world.call(settle)
     pay_times(world, 1)

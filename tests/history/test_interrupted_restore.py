@@ -6,6 +6,8 @@ import pytest
 import worldstore as ws
 from tests.history.village import Disk, ForgetfulDisk, kill, no_space, open_village, pay, settle, state
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def later(tmp_path_factory):

@@ -9,6 +9,8 @@ import pytest
 import worldstore as ws
 from tests.history.village import Disk, Paid, Purse, banish, kill, open_village, pay, payments, settle, state
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("by", ["name", "file", "tx", "time"])
 def test_a_restore_rewinds_all_but_numbers_and_events(world, data, clock, by):

@@ -9,6 +9,8 @@ from tests.history.village import Purse, flip, kill, open_village, pay, payments
 from tests.server.process import wait_until
 from worldstore.world.gateway import Gateway
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def far(tmp_path):

@@ -126,6 +126,7 @@ def test_a_crowd_that_moves_and_leaves_is_sound(world):
     assert world.verify() == []
 
 
+@pytest.mark.slow
 def test_the_bundled_world_is_sound_after_a_restore(data):
     with ws.World.open(Path(__file__).parents[2], data) as world:
         assert world.restore(to=1).tx == 2

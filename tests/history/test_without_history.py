@@ -8,6 +8,8 @@ import worldstore as ws
 from tests.declare.building import declare
 from tests.history.village import Purse, kill, open_village, pay, settle
 
+pytestmark = pytest.mark.slow
+
 SECRET = "swordfish"
 
 

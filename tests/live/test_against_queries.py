@@ -33,6 +33,8 @@ from worldstore.live.area_view import Area
 from worldstore.live.event_view import Events
 from worldstore.tables.grid import pack_chunk
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("LIVE_SEEDS", "4")))
 CHUNK = pack_chunk(0, 0, 0)
 PUBLIC = [

@@ -106,6 +106,7 @@ def check(things, where, *params):
     assert ordered({"entity_id": row["entity_id"]} for row in found) == ordered(wanted), where
 
 
+@pytest.mark.slow
 def test_random_filters_pass_the_rows_that_duckdb_does(things):
     rng = random.Random(1)
     for where in [*OTHERS, *(condition(rng) for _ in range(200))]:

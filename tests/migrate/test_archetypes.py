@@ -7,6 +7,8 @@ import pytest
 import worldstore as ws
 from tests.migrate.saves import component, query, was
 
+pytestmark = pytest.mark.slow
+
 Place = component("Place", {"spatial": ("x", "z")}, x=(float, 0.0), z=(float, 0.0))
 Health = component("Health", hp=(ws.i32, 1))
 Friend = component("Friend", other=(Annotated[ws.Entity | None, ws.OnDelete.CLEAR], None))

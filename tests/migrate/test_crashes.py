@@ -14,6 +14,8 @@ from tests.migrate.saves import Save, component, query
 from tests.storage.bank import contents, killed, restore
 from tests.storage.disks import Disk, Fault, VolatileDisk
 
+pytestmark = pytest.mark.slow
+
 Old, New = component("Box", n=int), component("Box", n=str)
 
 
@@ -54,7 +56,6 @@ def test_a_power_cut_at_any_step_leaves_the_old_world_or_the_new(tmp_path):
     assert ({*outcomes.values()}, {outcomes[image] for image in opened}) == ({"old", "new"}, {"new"})
 
 
-@pytest.mark.slow
 def test_a_disk_that_fails_at_any_step_leaves_the_old_world_or_the_new(tmp_path):
     save, old, new = old_save(tmp_path)
     start, outcomes = contents(save.data), {}

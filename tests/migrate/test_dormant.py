@@ -2,9 +2,13 @@
 
 from typing import Annotated
 
+import pytest
+
 import worldstore as ws
 from tests.declare import samples
 from tests.migrate.saves import SERIAL, component, query, singleton, table, was
+
+pytestmark = pytest.mark.slow
 
 Body = component("Body")
 Mana = component("Mana", points=int)

@@ -9,6 +9,8 @@ from tests.migrate.saves import SERIAL, Save, component, query, table, was
 from worldstore import migrate
 from worldstore.catalog.catalog import Catalog
 
+pytestmark = pytest.mark.slow
+
 First = component("Box", a=int)
 
 

@@ -8,6 +8,8 @@ from tests.placements.armoury import near, write_armoury
 from worldstore.client import Client
 from worldstore.errors import Forbidden
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
@@ -30,7 +32,6 @@ def test_a_world_without_assets_says_so(folder):
     assert (done.status, done.json["error"]["code"]) == (1, "no_models")
 
 
-@pytest.mark.slow
 def test_the_manuals_commands(folder):
     write_armoury(folder / "static_data")
     block = re.search(r"^```sh\n(.*?)^```", (ROOT / "docs/placements.md").read_text(), re.MULTILINE | re.DOTALL)[1]

@@ -12,6 +12,8 @@ from worldstore.errors import Busy
 from worldstore.storage.files import Files
 from worldstore.world.cluster_data import snapshotting
 
+pytestmark = pytest.mark.slow
+
 
 class Killed(BaseException):
     """The process that coordinates is gone, so nothing after this has any effect."""
@@ -97,7 +99,7 @@ def test_entities_at_each_stage_of_a_transfer_come_back_once(game):
     assert (holders(regions, applied), notes(regions[1])) == ([1], ["later"])
 
 
-@pytest.mark.parametrize("forgetful", [1, pytest.param(3, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("forgetful", [1, 3])
 def test_a_snapshot_that_a_delivery_got_into_is_not_kept(game, forgetful):
     regions, tries = game.regions, []
 
@@ -175,7 +177,6 @@ class Fault:
         return True
 
 
-@pytest.mark.slow
 def test_a_snapshot_that_fails_at_any_step_is_whole_or_absent(game):
     outcomes = set()
     for step in itertools.count():
@@ -195,7 +196,6 @@ def test_a_snapshot_that_fails_at_any_step_is_whole_or_absent(game):
     assert outcomes == {True, False}
 
 
-@pytest.mark.slow
 def test_a_restore_that_fails_at_any_step_can_be_run_again_and_undone(game):
     for _ in range(10):
         game.stir()
@@ -250,7 +250,6 @@ def test_a_restore_that_is_cut_short_shows_and_loses_no_acknowledged_call(game):
     assert list(map(notes, regions.values())) == [[], [], ["before its restore"]]
 
 
-@pytest.mark.slow
 def test_another_snapshot_can_take_the_place_of_one_that_was_cut_short(game):
     regions = game.regions
     for name in ("first", "second", "last"):

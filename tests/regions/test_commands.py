@@ -15,6 +15,8 @@ from worldstore.storage.files import Files
 from worldstore.world.gateway import Gateway
 from worldstore.world.region_folders import open_region, region_folder
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 [history]
 ship_to = "shipped"
@@ -103,7 +105,6 @@ def test_each_region_ships_and_exports_to_its_own_place(cluster):
         assert regions[1].entity(wheat)["archetype"] == "game:wheat"
 
 
-@pytest.mark.slow
 def test_a_command_goes_through_the_regions_server(cluster):
     command = [sys.executable, "-c", SERVER, cluster]
     with subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE, text=True) as server:

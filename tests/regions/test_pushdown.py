@@ -118,12 +118,13 @@ def regions(tmp_path_factory):
         yield regions
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seeds", "caller"),
     [
         (range(60), ws.ADMIN),
         (range(60, 80), ANN),
-        pytest.param(range(100, 350), ws.ADMIN, marks=pytest.mark.slow),
+        (range(100, 350), ws.ADMIN),
     ],
     ids=["admin", "player", "long"],
 )

@@ -21,6 +21,8 @@ from worldstore.storage.files import Files
 from worldstore.world.gateway import Gateway
 from worldstore.world.region_folders import is_fenced, open_region, region_folder
 
+pytestmark = pytest.mark.slow
+
 CHANGES = ("make_folder", "open", "write", "overwrite", "sync", "truncate", "rename", "link", "remove")
 CHANGES += ("remove_folder", "sync_folder")
 names = Files().names
@@ -159,10 +161,7 @@ def wake_at(root, at, work, late):
 
 @pytest.mark.parametrize(
     ("work", "step"),
-    [("append", 1), *(pytest.param(work, 1, marks=pytest.mark.slow) for work in ("checkpoint", "close", "snapshot"))]
-    + [
-        pytest.param(work, step, marks=pytest.mark.slow) for work, step in (("ship", 5), ("compact", 9), ("export", 23))
-    ],
+    [("append", 1), ("checkpoint", 1), ("close", 1), ("snapshot", 1), ("ship", 5), ("compact", 9), ("export", 23)],
 )
 def test_a_stale_copy_wakes_at_each_operation(tmp_path, work, step):
     """Long work is sampled, unless WORLDSTORE_EVERY_STEP is set."""
@@ -288,7 +287,6 @@ def test_a_region_that_has_lost_its_marker_is_not_started_anew(tmp_path):
         take(tmp_path)
 
 
-@pytest.mark.slow
 def test_the_child_of_a_compaction_is_fenced_too(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(child_process, "MIN_BYTES_APART", 0)
     start, new = child_process.subprocess.Popen, []

@@ -172,6 +172,7 @@ def test_wrong_settings_are_named(tmp_path, text, said):
         read_config(tmp_path / "world.toml", "world")
 
 
+@pytest.mark.slow
 def test_a_server_goes_on_while_every_door_waits_for_one_fetch(provider, tmp_path):
     settings = f'[[oidc]]\nissuer = "{provider.url}"\naudience = "game"\nretry_seconds = {AT_ONCE}\n'
     with serve(tmp_path, settings) as server, ThreadPoolExecutor() as pool:

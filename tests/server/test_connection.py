@@ -133,6 +133,7 @@ def test_slow_and_silent_clients_are_dropped(tight):
         assert read_to_end(silent) == b""
 
 
+@pytest.mark.slow
 def test_a_client_that_stops_reading_is_dropped(tight):
     query = tight.request_bytes("/v1/sql", b"select repeat('x', 30000000)", token=tight.admin_token)
     with tight.connect() as connection:

@@ -5,6 +5,8 @@ import pytest
 from tests.server.live_client import Live
 from tests.server.process import Server, failure
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_schema_gives_the_shape_of_a_nested_type_with_its_defaults(server):
     reducers = {each["name"]: each for each in server.anonymous.get("/v1/schema").json()["reducers"]}

@@ -6,6 +6,8 @@ from tests.server.process import Server, failure
 from worldstore.world import entity_history
 from worldstore.world.gateway import Gateway
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def world(tmp_path):

@@ -6,6 +6,8 @@ from tests.server.conftest import check_ends_cleanly
 from tests.server.process import Server, failure, wait_until
 from worldstore.world.jobs import MAX_KEPT, MAX_QUEUED
 
+pytestmark = pytest.mark.slow
+
 HEALTH = "select current from health where entity_id = ?"
 WRONG_JOBS = [
     ([], 422, "wrong_type"),

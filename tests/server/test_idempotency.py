@@ -18,6 +18,7 @@ def send_all(client):
     ]
 
 
+@pytest.mark.slow
 def test_a_repeat_gives_the_first_reply_even_after_a_crash_or_a_stop(tmp_path):
     with Server(tmp_path) as server:
         token, first = server.token, send_all(server.player)

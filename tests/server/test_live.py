@@ -212,6 +212,7 @@ def test_only_the_configured_pages_may_use_the_server(server):
     assert failure(server.anonymous.get("/v1/live")) == (400, "invalid_handshake")
 
 
+@pytest.mark.slow
 def test_a_closed_server_limits_rates_and_drops_the_silent(tmp_path):
     limits = {"anonymous_reads": False, "calls_per_second": 0.01, "identities_per_second": 0.01, "request_seconds": 1}
     with Server(tmp_path, limits=limits) as server, Live(server, hello=False) as silent, player(server) as live:
@@ -236,6 +237,7 @@ def test_a_closed_server_limits_rates_and_drops_the_silent(tmp_path):
         assert live.ending() == ("shutting_down", 1001)
 
 
+@pytest.mark.slow
 def test_calls_without_a_token_are_answered_beyond_the_rate_too(tmp_path):
     with Server(tmp_path, limits={"calls_per_second": 0.01}) as server, Live(server) as live:
         found = live.greeted().ask(*(call(id, "whoami") for id in range(1, 4)))
@@ -243,6 +245,7 @@ def test_calls_without_a_token_are_answered_beyond_the_rate_too(tmp_path):
         check_ends_cleanly(server)
 
 
+@pytest.mark.slow
 def test_a_failed_fsync_sends_nothing_that_was_lost(tmp_path):
     with Server(tmp_path) as server, player(server) as live:
         rows = live.greeted().ask(subscribe(1, "from health"))[0]["tables"]

@@ -1,10 +1,13 @@
 """Schedules, connection hooks and the time limit in a real `worldstore serve`, through a `kill -9`."""
 
 import httpx
+import pytest
 
 from tests.cli.running import serving
 from tests.server.live_client import Live
 from tests.server.process import WAIT_SECONDS, failure, wait_until
+
+pytestmark = pytest.mark.slow
 
 SCHEMA = """\
 from typing import Annotated

@@ -2,6 +2,8 @@
 
 import select
 
+import pytest
+
 from tests.server.process import failure, last_reply, transfer, wait_until
 
 
@@ -31,6 +33,7 @@ def test_calls_that_wait_together_share_an_fsync(server):
     assert server.metric("worldstore_log_syncs_total") - before <= 2
 
 
+@pytest.mark.slow
 def test_full_queues_refuse_at_once_and_recover(tight):
     with tight.disk_held():
         waiting = [tight.send("/v1/call/spawn", {}) for _ in range(4)]

@@ -98,6 +98,7 @@ def test_head_is_get_without_the_body(server):
     assert response.headers["content-length"] == str(len(server.anonymous.get("/v1/ping").content))
 
 
+@pytest.mark.slow
 def test_a_world_in_memory_is_served_without_files(tmp_path):
     with Server(tmp_path, admin_token="from the environment", source="memory") as server:
         entity = server.call("spawn")

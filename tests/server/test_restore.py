@@ -5,9 +5,13 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.server.arena import ACCOUNTS, OPENING_BALANCE
 from tests.server.conftest import check_ends_cleanly
 from tests.server.process import WAIT_SECONDS, Server, last_reply, transfer, wait_until
+
+pytestmark = pytest.mark.slow
 
 
 def receipts(server):

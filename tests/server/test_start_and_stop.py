@@ -12,6 +12,8 @@ from worldstore.server import serve
 from worldstore.server.listener import local_url
 from worldstore.storage.lock import read_holder
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = "select sum(hash(a.range + b.range)) from range(1000000) a, range(1000000) b"
 
 

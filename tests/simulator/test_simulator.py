@@ -26,6 +26,7 @@ def test_it_catches_a_removed_fsync(tmp_path, upkeep, removed, pattern, problem)
             Simulation(seed, tmp_path / "run", upkeep, 6, ignores_sync=is_removed).run()
 
 
+@pytest.mark.slow
 def test_a_seed_takes_the_same_steps_in_another_folder(tmp_path):
     one, other = (Simulation(1, tmp_path / name, ("compact", "ship"), 4).run() for name in ("one", "another"))
     assert one.steps == other.steps

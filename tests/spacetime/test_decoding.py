@@ -56,6 +56,7 @@ def test_every_type_keeps_its_extreme_values():
             check_round_trip(type_of(annotation), value)
 
 
+@pytest.mark.slow
 @given(samples.types, st.data())
 def test_any_value_comes_back_and_damaged_bytes_are_refused_or_are_a_value(sample, draws):
     kind = type_of(sample[0])

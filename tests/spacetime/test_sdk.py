@@ -16,6 +16,8 @@ from tests.cli.running import ROOT, environment, run, serving
 from tests.console.conftest import browser  # noqa: F401
 from tests.programs import lacking, require
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 NODE = HERE / "node"
 TIMEOUT_SECONDS = 120
@@ -98,7 +100,6 @@ def test_types_keys_names_queries_and_changes_of_schema(node, built):
         check_all_pass(node, built, ["corners", "gallery"], server)
 
 
-@pytest.mark.slow
 def test_the_react_hooks(node, built, tmp_path):
     with serving(shutil.copytree(HERE / "gallery", tmp_path / "gallery")) as server:
         check_all_pass(node, built, ["react"], server)
@@ -115,7 +116,6 @@ def hosting(folder):
             host.shutdown()
 
 
-@pytest.mark.slow
 def test_a_page_of_a_listed_origin_connects_and_reconnects_and_no_other_does(built, browser, tmp_path):  # noqa: F811
     for package, exported in (("base64-js", "fromByteArray"), ("safe-stable-stringify", "stringify")):
         source = (built / "node_modules" / package / "index.js").read_text()  # CommonJS, as a bundler would wrap it

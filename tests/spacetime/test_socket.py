@@ -174,6 +174,7 @@ def test_a_subscription_too_large_to_drop_closes_its_connection(server):
         assert last.startswith(REFUSED) and reason == "too_many_rows"
 
 
+@pytest.mark.slow
 def test_a_client_that_does_not_read_is_closed(tmp_path):
     with Server(tmp_path, limits={"client_queue_bytes": 1 << 16}) as server, Wire(server, max_queue=1) as client:
         client.ask(subscribe(1, 1, "select * from shouted"))

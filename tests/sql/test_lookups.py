@@ -190,6 +190,7 @@ def scan_everything(planner, name):
     return plans.Read(relation, list(relation.columns), [{}])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_lookups_equal_plain_scans(world, pinned, monkeypatch, seed):
     pick, narrowed = random.Random(seed), 0

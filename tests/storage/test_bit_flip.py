@@ -52,6 +52,7 @@ def test_a_flip_in_any_frame_is_refused_or_costs_nothing(tmp_path, sealed):
             assert (payments(world), len(world.warnings)) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_flip_in_any_byte_of_a_segment_header_or_the_manifest_is_refused(tmp_path):
     pay_and_die(tmp_path, 1)
     (segment,), manifest = segments(tmp_path), tmp_path / "manifest"

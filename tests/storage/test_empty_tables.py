@@ -44,6 +44,21 @@ def test_its_columns_have_the_types_of_a_table_with_rows(tmp_path):
         assert without == [columns(world.snapshots.create("filled"))] * 2
 
 
+def test_only_built_in_tables_are_left_out(tmp_path):
+    def tables(snapshot):
+        with duckdb.connect(snapshot.path, read_only=True) as database:
+            return {name for (name,) in database.execute("show tables").fetchall()}
+
+    with ws.World.open(ws.Module(Empty, Filled), tmp_path) as world:
+        bare = tables(world.snapshots.create("bare"))
+        with world.transaction() as tx:
+            tx.spawn(Filled())
+        assert {"empty", "filled"} <= bare and "_entities" not in bare
+        assert "_entities" in tables(world.snapshots.create("filled"))
+        world.restore("bare")
+        assert world.sql("select count(*) from entities").rows() == [(0,)]
+
+
 def test_a_table_is_read_if_it_has_any_row(tmp_path):
     with ws.World.open(ws.Module(Filled), tmp_path) as world:
         path = world.snapshots.create("edited").path

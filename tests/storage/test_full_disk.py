@@ -11,6 +11,8 @@ from tests.storage.bank import bank, checkpoints, killed, open_world, pay, pay_a
 from tests.storage.disks import Disk, Fault, Gate, full_disk
 from worldstore.world.gateway import Gateway
 
+pytestmark = pytest.mark.slow
+
 
 def pay_until_it_fails(world):
     acknowledged = payments(world)

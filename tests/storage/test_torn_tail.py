@@ -18,6 +18,7 @@ def log(tmp_path):
     return contents(tmp_path), segment, start
 
 
+@pytest.mark.slow
 def test_a_tail_torn_at_any_byte_is_cut_saved_and_reported(tmp_path, log):
     files, segment, start = log
     whole = segment.read_bytes()

@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import pytest
 
 import worldstore as ws
 from worldstore.tables import pages
@@ -14,6 +15,7 @@ class Mixed(ws.Component):
     text: str = ""
 
 
+@pytest.mark.slow
 def test_pinned_rows_are_the_rows_of_their_moment(monkeypatch):
     monkeypatch.setattr(pages, "PAGE_BITS", 4)
     chance, ids, held = random.Random(0), [], []

@@ -12,6 +12,8 @@ from tests.visibility.looking import PLAYERS, feed
 from worldstore.history.archive import event_files
 from worldstore.sql import seen_rows
 
+pytestmark = pytest.mark.slow
+
 COMPONENTS = ("position", "brain", "purse", "enlisted", "beacon")
 KEYS = {
     **dict.fromkeys(("position", "purse", "beacon"), ("entity_id",)),
