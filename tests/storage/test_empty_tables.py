@@ -56,7 +56,7 @@ def test_only_built_in_tables_are_left_out(tmp_path):
         assert {"empty", "filled"} <= bare and "_entities" not in bare
         assert "_entities" in tables(world.snapshots.create("filled"))
         world.restore("bare")
-        assert world.sql("select count(*) from entities").rows() == [(0,)]
+        assert world.sql("from entities").num_rows == 0
 
 
 def test_a_table_is_read_if_it_has_any_row(tmp_path):
