@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +13,9 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.pop("REALM_CHAT_URL", None)
 # numpy starts a thread for each core, which spins for a while in every process that a test starts.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# A shell's background job ignores Ctrl-C, and so would each process that a test starts and then interrupts.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The same examples on every run and machine, so that a failure in CI can be repeated.
 settings.register_profile(
