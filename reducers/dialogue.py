@@ -2,7 +2,7 @@
 
 import worldstore as ws
 from reducers.acting import able_character, check_reach, is_able, take_turn
-from reducers.chat_model import TASK_SECONDS, checked_line, complete
+from reducers.chat_model import TASK_SECONDS, checked_line, complete, nonsense
 from reducers.chronicle import location_of, name_of
 from reducers.model_budget import ask_model
 from reducers.parties import MAX_TEXT_LENGTH, check_line
@@ -83,7 +83,10 @@ async def compose_answer(ctx: ws.TaskContext, npc: ws.Entity, character: ws.Enti
         "earlier": earlier.to_pylist()[::-1],
         "visitor_says": said,
     }
-    return checked_line(await complete(ctx, INSTRUCTIONS, facts, MAX_TOKENS), MAX_TEXT_LENGTH)
+    reply = await complete(ctx, INSTRUCTIONS, facts, MAX_TOKENS)
+    if reply.lstrip().startswith(("{", "```")):  # A small model may copy the form of the question.
+        raise nonsense("is data, and not speech")
+    return checked_line(reply, MAX_TEXT_LENGTH)
 
 
 @ws.reducer

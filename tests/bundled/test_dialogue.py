@@ -145,6 +145,8 @@ FAULTS = {
     "blank": (says(" \n"), 1, "no words"),
     "one-long-word": (says("a" * 501), 1, "no words"),
     "escape": (says("\x1b[2J"), 1, "control characters"),
+    "json": (says(' {"scene": {"your_name": "Wyn"}} Here is a response:'), 1, "not speech"),
+    "fenced": (says('```json\n{"answer": "Hi"}\n```'), 1, "not speech"),
     "echo": (says(f"Your key is {KEY}."), 1, "repeats the key"),
 }
 
